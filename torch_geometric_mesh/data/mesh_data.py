@@ -1,0 +1,242 @@
+import copy
+from typing import Any, Self
+
+import torch
+from torch import Tensor
+from torch_geometric.data import Data
+from torch_geometric.data.data import DataEdgeAttr, DataTensorAttr, warn_or_raise
+from torch_geometric.data.storage import GlobalStorage
+from torch_geometric.utils import scatter, subgraph
+
+from ..geometry import face_centroids, weld_vertices
+from ..geometry._arrays import Array, mesh_arrays
+
+_LEVELS = {
+    **dict.fromkeys(['pos', 'file_pos', 'weld', 'normal'], 'vertex'),
+    **dict.fromkeys(['face', 'x', 'y', 'tex', 'hks', 'cluster', 'batch'], 'face'),
+    **dict.fromkeys(['uv', 'texture_id', 'polygon', 'corner', 'confidence'], 'face'),
+    **dict.fromkeys(['origin', 'ptr'], 'mesh'),
+}
+_PREFIXES = ('vertex', 'face', 'edge', 'mesh')
+_ON_CPU = ('origin', 'file_pos')  # float64, which some devices lack.
+
+
+class MeshData(Data):
+    """A triangle mesh whose nodes are its faces.
+
+    ``x``, ``y``, ``batch`` and ``edge_index`` belong to faces, so stock PyG
+    layers run on it; ``pos`` ``[V, 3]`` and ``face`` ``[3, F]`` keep PyG's
+    meaning, so stock transforms augment it. ``docs/data.md`` lists the rest.
+
+    An attribute of your own belongs to the level that starts its name
+    (``vertex_``, ``face_``, ``edge_``, ``mesh_``), or else to the first of
+    faces, vertices and edges that has its length.
+    """
+
+    @classmethod
+    def from_coordinates(
+        cls, coordinates: Tensor | Array, face: Tensor | Array, **kwargs: Any
+    ) -> Self:
+        """Builds a mesh from float64 coordinates without losing their digits.
+
+        ``origin`` becomes the centre of the faces' bounding box, and ``pos``
+        the float32 offset from it.
+        """
+        points, faces = map(torch.from_numpy, mesh_arrays(coordinates, face))
+        used = torch.zeros(len(points), dtype=torch.bool)
+        used.numpy()[faces.numpy()] = True
+        box = points if used.all() else points[used]
+        origin = points.new_zeros(1, 3)
+        if len(box):
+            origin[0] = torch.stack([(a.min() + a.max()) / 2 for a in box.T])
+        pos = (points - origin).float()
+        if len(pos) and not pos.abs().max().isfinite():
+            raise ValueError('the coordinates span more than float32 holds')
+        weld = weld_vertices(points)
+        return cls(
+            pos=pos, face=faces, origin=origin, file_pos=points, weld=weld, **kwargs
+        )
+
+    def __setattr__(self, key: str, value: Any) -> None:
+        super().__setattr__(key, value)
+        if key == 'face' and isinstance(value, Tensor) and value.dim() == 2:
+            # Stored, since collation ignores a property.
+            self.num_nodes = value.size(1)
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        setattr(self, key, value)
+
+    def __inc__(self, key: str, value: Any, *args: Any, **kwargs: Any) -> Any:
+        if key in ('face', 'weld'):
+            return self.num_vertices
+        if key == 'cluster':
+            return self.num_clusters
+        return super().__inc__(key, value, *args, **kwargs)
+
+    @property
+    def num_vertices(self) -> int:
+        return self.pos.size(0)
+
+    @property
+    def num_clusters(self) -> int:
+        if 'cluster' not in self:
+            raise ValueError("the mesh has no 'cluster'; apply KMeansClusters first")
+        return int(self.cluster.max()) + 1 if self.cluster.numel() else 0
+
+    @property
+    def welded_face(self) -> Tensor:
+        """``face`` with one vertex for all those that were at one position."""
+        return self.weld[self.face] if 'weld' in self else self.face
+
+    def centroids(self) -> Tensor:
+        """The mean of each face's corners, ``[F, 3]``, relative to ``origin``."""
+        return face_centroids(self.pos, self.welded_face)
+
+    def cluster_centers(self) -> Tensor:
+        """The mean of each cluster's face centroids, ``[K, 3]``."""
+        size = self.num_clusters
+        # A float32 sum over thousands of faces would lose centimetres.
+        centroid = self.centroids().cpu().double()
+        return scatter(centroid, self.cluster.cpu(), 0, size, 'mean').to(self.pos)
+
+    def coordinates(self) -> Tensor:
+        """``pos + origin`` in float64, ``[V, 3]``, on the CPU.
+
+        Where ``pos`` is as it was read, these are the file's numbers exactly.
+        """
+        pos = self.pos.detach().cpu()
+        origin = self.get('origin', torch.zeros(1, 3)).double()
+        if len(origin) != 1:
+            raise ValueError('a batch has several origins; call to_data_list() first')
+        moved = pos.double() + origin
+        if 'file_pos' not in self or self.file_pos.shape != pos.shape:
+            return moved
+        unchanged = (self.file_pos - origin).to(pos.dtype) == pos
+        return torch.where(unchanged, self.file_pos, moved)
+
+    def level(self, key: str) -> str:
+        """What an attribute has one entry for: face, vertex, edge or mesh."""
+        value = self[key]
+        if not isinstance(value, Tensor | Array) or value.ndim == 0:
+            return 'mesh'
+        length = value.shape[self.__cat_dim__(key, value)]
+        if key == 'y' and length != self.num_nodes and length == self._num_meshes():
+            return 'mesh'
+        if key == 'normal' and length == self.num_nodes != self.num_vertices:
+            return 'face'
+        if key in _LEVELS:
+            return _LEVELS[key]
+        prefix, underscore, _ = key.partition('_')
+        if underscore and prefix in _PREFIXES:
+            return prefix
+        return next((k for k, n in self._sizes().items() if n == length), 'mesh')
+
+    def _num_meshes(self) -> int:
+        return len(self.ptr) - 1 if 'ptr' in self else 1
+
+    def _sizes(self) -> dict[str, int]:
+        sizes = {'face': self.num_nodes, 'vertex': self.num_vertices}
+        if 'edge_index' in self:
+            sizes['edge'] = self.edge_index.size(1)
+        return sizes
+
+    def is_node_attr(self, key: str) -> bool:
+        return self.level(key) == 'face'
+
+    def is_edge_attr(self, key: str) -> bool:
+        return self.level(key) == 'edge'
+
+    def node_attrs(self) -> list[str]:
+        return [key for key, _ in self if self.is_node_attr(key)]
+
+    def edge_attrs(self) -> list[str]:
+        return [key for key, _ in self if self.is_edge_attr(key)]
+
+    def subgraph(self, subset: Tensor) -> Self:
+        """The mesh of the faces in ``subset``, a mask or indices, in that order.
+
+        Unused vertices are dropped and clusters are renumbered. ``polygon``
+        still names the faces of the file.
+        """
+        if subset.dtype == torch.bool:
+            if subset.shape != (self.num_nodes,):
+                raise ValueError(
+                    f'a mask needs shape [{self.num_nodes}], got {list(subset.shape)}'
+                )
+            subset = subset.nonzero().view(-1)
+        vertex, face = self.face[:, subset].unique(return_inverse=True)
+        keep = {'face': subset, 'vertex': vertex}
+        links = {'face': face}
+        if 'edge_index' in self:
+            links['edge_index'], _, mask = subgraph(
+                subset,
+                self.edge_index,
+                relabel_nodes=True,
+                num_nodes=self.num_nodes,
+                return_edge_mask=True,
+            )
+            keep['edge'] = mask.nonzero().view(-1)
+
+        out = copy.copy(self)
+        for key, value in self:
+            index = keep.get(self.level(key))
+            if index is None or key in links:
+                continue
+            dim = self.__cat_dim__(key, value)
+            if isinstance(value, Tensor):
+                out[key] = value.index_select(dim, index.to(value.device))
+            else:
+                out[key] = value.take(index.cpu().numpy(), dim)
+        for key, value in links.items():
+            out[key] = value
+        if 'weld' in out:  # A representative may have gone with its faces.
+            group = out.weld.unique(return_inverse=True)[1]
+            own = torch.arange(len(vertex), device=group.device)
+            out.weld = scatter(own, group, reduce='min')[group]
+        if 'cluster' in out:
+            out.cluster = out.cluster.unique(return_inverse=True)[1]
+        return out
+
+    def validate(self, raise_on_error: bool = True) -> bool:
+        """Checks indices, coordinates, and each attribute's length."""
+        problem = self._problem()
+        if problem is not None:
+            warn_or_raise(f'invalid MeshData: {problem}', raise_on_error)
+            return False
+        return super().validate(raise_on_error)
+
+    def _problem(self) -> str | None:
+        if 'pos' not in self or 'face' not in self:
+            return (
+                "'pos' and 'face' are needed; FaceToEdge and SamplePoints drop 'face'"
+            )
+        try:
+            mesh_arrays(self.pos, self.face)
+        except ValueError as error:
+            return str(error)
+        sizes = self._sizes()
+        for key, value in self:
+            level = self.level(key)
+            if level in sizes:
+                length = value.shape[self.__cat_dim__(key, value)]
+                if length != sizes[level]:
+                    return (
+                        f"'{key}' has {length} entries, not one for each {level} "
+                        f'({sizes[level]})'
+                    )
+        return None
+
+    def _movable(self, keys: tuple[str, ...]) -> tuple[str, ...]:
+        return keys or tuple(key for key, _ in self if key not in _ON_CPU)
+
+    def to(self, device: Any, *args: str, non_blocking: bool = False) -> Self:
+        return super().to(device, *self._movable(args), non_blocking=non_blocking)
+
+    def cuda(self, device: Any = None, *args: str, non_blocking: bool = False) -> Self:
+        return super().cuda(device, *self._movable(args), non_blocking=non_blocking)
+
+
+# Lets ``torch.load`` open a saved mesh without running code from the file.
+torch.serialization.add_safe_globals(
+    [MeshData, GlobalStorage, DataTensorAttr, DataEdgeAttr]
+)

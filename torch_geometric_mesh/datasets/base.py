@@ -1,0 +1,72 @@
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from torch_geometric.data import InMemoryDataset
+
+from ..io._files import PathLike
+from .cache import MeshCache, Source
+
+SPLITS = ('train', 'val', 'test')
+
+
+class MeshDataset(InMemoryDataset):
+    """An in-memory dataset of labelled meshes, whose cache is never stale.
+
+    A subclass names its classes and lists the raw meshes of its split.
+
+    Args:
+        root: The folder that holds ``raw/``, and gets ``processed/``.
+        split: ``'train'``, ``'val'`` or ``'test'``.
+        transform: Applied at every access.
+        pre_transform: Applied once, and cached. Changing any of its options, or
+            a raw file, rebuilds the cache.
+        pre_filter: Says which meshes to keep.
+        force_reload: Whether to rebuild the cache in any case.
+        num_workers: Threads that process meshes side by side.
+        log: Whether to show progress.
+    """
+
+    class_names: Sequence[str] = ()
+    palette: Sequence[Sequence[int]] | None = None
+
+    def __init__(
+        self,
+        root: PathLike,
+        split: str = 'train',
+        transform: Callable | None = None,
+        pre_transform: Callable | None = None,
+        pre_filter: Callable | None = None,
+        force_reload: bool = False,
+        num_workers: int = 0,
+        log: bool = True,
+    ) -> None:
+        if split not in SPLITS:
+            raise ValueError(f"'split' must be one of {SPLITS}, got {split!r}")
+        self.split = split
+        # With no download() or process() to call, PyG leaves the cache to us. Its
+        # own only warns when it is stale, and unpickles without restriction.
+        super().__init__(
+            os.fspath(root), transform, pre_transform, pre_filter, log, force_reload
+        )
+        sources = self.sources()
+        cache = MeshCache(Path(self.processed_dir), pre_transform, pre_filter)
+        cache.update(sources, force_reload, num_workers, log)
+        loaded = [(source.path, cache.load(source)) for source in sources]
+        kept = {path: data for path, data in loaded if data is not None}
+        if not kept:
+            raise ValueError(f"{root}: no mesh is left in the split '{split}'")
+        self._paths = list(kept)
+        self.data, self.slices = self.collate(list(kept.values()))
+
+    def sources(self) -> list[Source]:
+        raise NotImplementedError
+
+    @property
+    def paths(self) -> list[Path]:
+        """Each mesh's raw file."""
+        return [self._paths[i] for i in self.indices()]
+
+    @property
+    def num_classes(self) -> int:
+        return len(self.class_names)

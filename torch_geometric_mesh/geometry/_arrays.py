@@ -1,0 +1,60 @@
+"""The checks between users' tensors and the unchecked compiled loops."""
+
+import numpy as np
+import torch
+from numpy.typing import DTypeLike
+from torch import Tensor
+
+Array = np.ndarray
+
+
+def to_array(value: Tensor | Array, dtype: DTypeLike) -> Array:
+    if isinstance(value, Tensor):
+        value = value.numpy(force=True)
+    return np.ascontiguousarray(value, dtype=dtype)
+
+
+def like(value: Array, other: Tensor | Array) -> Tensor:
+    """``value`` as a tensor on the device of ``other``."""
+    out = torch.from_numpy(value)
+    return out.to(other.device) if isinstance(other, Tensor) else out
+
+
+def point_array(pos: Tensor | Array) -> Array:
+    points = to_array(pos, np.float64)
+    if points.ndim != 2 or points.shape[1] != 3:
+        raise ValueError(f"'pos' must have shape [V, 3], got {list(points.shape)}")
+    if not np.isfinite(points).all():
+        vertex = np.flatnonzero(~np.isfinite(points).all(1))[0]
+        raise ValueError(f'vertex {vertex} has a NaN or infinite coordinate')
+    return points
+
+
+def index_array(index: Tensor | Array, size: int | None, name: str) -> Array:
+    out = to_array(index, np.int64)
+    if out.size and out.min() < 0:
+        raise ValueError(f"'{name}' holds the negative index {out.min()}")
+    if out.size and size is not None and out.max() >= size:
+        raise ValueError(
+            f"'{name}' holds index {out.max()}, out of range for {size} vertices"
+        )
+    return out
+
+
+def face_array(face: Tensor | Array, num_vertices: int | None = None) -> Array:
+    if face.ndim != 2 or face.shape[0] != 3:
+        raise ValueError(f"'face' must have shape [3, F], got {list(face.shape)}")
+    return index_array(face, num_vertices, 'face')
+
+
+def mesh_arrays(pos: Tensor | Array, face: Tensor | Array) -> tuple[Array, Array]:
+    points = point_array(pos)
+    return points, face_array(face, len(points))
+
+
+def ragged_range(start: Array, size: Array, step: int = 1) -> Array:
+    """Joins ``start[i] + step * arange(size[i])`` over all ``i``."""
+    if len(size) and (size == size[0]).all():
+        return (start[:, None] + step * np.arange(size[0])).ravel()
+    before = np.cumsum(size) - size
+    return np.repeat(start - step * before, size) + step * np.arange(size.sum())

@@ -1,0 +1,105 @@
+"""Quantities of single faces and of their neighbours."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ._arrays import Array, face_array, like, mesh_arrays, to_array
+from ._kernel import kernel, spans, thread_map
+from .adjacency import neighbor_fans
+
+
+def face_centroids(pos: Tensor, face: Tensor) -> Tensor:
+    """The mean of each face's corners.
+
+    Shapes:
+        pos ``[V, C]``, face ``[3, F]`` -> ``[F, C]``
+    """
+    a, b, c = (pos.index_select(0, corner) for corner in face)
+    return (a + b + c) / 3
+
+
+def face_areas_normals(pos: Tensor, face: Tensor) -> tuple[Tensor, Tensor]:
+    r"""Areas :math:`|n| / 2` and normals :math:`n / |n|`, where
+    :math:`n = (b - a) \times (c - a)`.
+
+    Areas are in the squared unit of ``pos``. A face without area has normal 0.
+
+    Shapes:
+        pos ``[V, 3]``, face ``[3, F]`` -> ``[F]``, ``[F, 3]``
+    """
+    area, normal = _areas_normals(*mesh_arrays(pos, face))
+    return like(area, pos).to(pos.dtype), like(normal, pos).to(pos.dtype)
+
+
+def neighbor_angles(normal: Tensor, face: Tensor) -> Tensor:
+    r"""The angle between a face's normal and its neighbour's across each side.
+
+    Angles are in radians, from 0 (flat) to :math:`\pi`. Column ``k`` is the side
+    from corner ``k`` to the next. Several neighbours give their mean angle and
+    none gives 0. A face without area is nobody's neighbour.
+
+    Shapes:
+        normal ``[F, 3]``, face ``[3, F]`` -> ``[F, 3]``
+    """
+    faces, normals = face_array(face), to_array(normal, np.float32)
+    if normals.shape != (faces.shape[1], 3):
+        raise ValueError(
+            f"'normal' must have shape [{faces.shape[1]}, 3], got {list(normal.shape)}"
+        )
+    side, ptr = neighbor_fans(faces)
+    out = np.zeros(faces.size, np.float32)
+    thread_map(
+        lambda span: _mean_angles(normals, side, ptr[span[0] : span[1] + 1], out),
+        spans(len(ptr) - 1),
+    )
+    return like(out.reshape(-1, 3), normal).to(normal.dtype)
+
+
+def majority(votes: Tensor) -> Tensor:
+    """The value that two of three votes share, or else the first.
+
+    Shapes:
+        votes ``[3, F]`` -> ``[F]``
+    """
+    return torch.where(votes[1] == votes[2], votes[1], votes[0])
+
+
+@kernel
+def _areas_normals(pos: Array, face: Array) -> tuple[Array, Array]:
+    area = np.empty(face.shape[1])
+    normal = np.zeros((face.shape[1], 3))
+    for f in range(face.shape[1]):
+        a, b, c = pos[face[0, f]], pos[face[1, f]], pos[face[2, f]]
+        ux, uy, uz = b[0] - a[0], b[1] - a[1], b[2] - a[2]
+        vx, vy, vz = c[0] - a[0], c[1] - a[1], c[2] - a[2]
+        x, y, z = uy * vz - uz * vy, uz * vx - ux * vz, ux * vy - uy * vx
+        length = math.sqrt(x * x + y * y + z * z)
+        area[f] = length / 2
+        if length > 0:
+            normal[f, 0], normal[f, 1] = x / length, y / length
+            normal[f, 2] = z / length
+    return area, normal
+
+
+@kernel
+def _mean_angles(normal: Array, side: Array, ptr: Array, out: Array) -> None:
+    for edge in range(len(ptr) - 1):
+        for i in range(ptr[edge], ptr[edge + 1]):
+            f = side[i] // 3
+            total, count = 0.0, 0
+            for j in range(ptr[edge], ptr[edge + 1]):
+                g = side[j] // 3
+                if f == g:
+                    continue
+                apart, along = 0.0, 0.0
+                for axis in range(3):
+                    apart += (normal[f, axis] - normal[g, axis]) ** 2
+                    along += (normal[f, axis] + normal[g, axis]) ** 2
+                if apart + along > 3:  # 4 for two unit vectors, at most 2 otherwise.
+                    # Unlike acos of the dot product, this is exact near 0 and pi.
+                    total += 2 * math.atan(math.sqrt(apart / along))
+                    count += 1
+            out[side[i]] = total / max(count, 1)

@@ -1,0 +1,52 @@
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+PathLike = str | os.PathLike[str]
+
+
+@contextmanager
+def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
+    """Opens a file that takes the place of ``path`` only once it is whole."""
+    path = Path(path).resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f'.{uuid.uuid4().hex}.partial')
+    try:
+        with partial.open('wb') as file:
+            yield file
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def naming(path: PathLike) -> Iterator[None]:
+    """Puts the file's name in front of any ``ValueError`` raised inside."""
+    try:
+        yield
+    except ValueError as error:
+        if str(error).startswith(f'{path}: '):
+            raise
+        raise ValueError(f'{path}: {error}') from error
+
+
+def beside(path: Path, name: str) -> str:
+    """The absolute path of a file that ``path`` refers to by ``name``.
+
+    Exporters write backslashes, and folders that exist only on their machine;
+    a file of that name next to ``path`` then stands in.
+    """
+    named = path.parent / name.strip().strip('"').replace('\\', '/')
+    local = path.parent / named.name
+    moved = not os.path.exists(named) and os.path.exists(local)
+    return os.path.realpath(local if moved else named)
+
+
+def one_line(text: str) -> str:
+    """Keeps a user's text from starting a new line of a header."""
+    if len(text.splitlines()) > 1 or text.endswith(('\n', '\r')):
+        raise ValueError(f'the name {text!r} holds a line break')
+    return text

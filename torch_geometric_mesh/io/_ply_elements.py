@@ -1,0 +1,271 @@
+"""PLY as a container: named elements with scalar and list properties."""
+
+import re
+from typing import BinaryIO, NamedTuple
+
+import numpy as np
+
+from ..geometry._arrays import Array, ragged_range
+from ..geometry._kernel import kernel
+from ._table import Table, decode, encode, integers, join_rows, write_rows
+
+_NAMES = {
+    'i1': 'char',
+    'u1': 'uchar',
+    'i2': 'short',
+    'u2': 'ushort',
+    'i4': 'int',
+    'u4': 'uint',
+    'f4': 'float',
+    'f8': 'double',
+}
+_TYPES = {name: code for code, name in _NAMES.items()} | {
+    np.dtype(code).name: code for code in [*_NAMES, 'i8', 'u8']
+}
+_ORDERS = {'ascii': '=', 'binary_little_endian': '<', 'binary_big_endian': '>'}
+_END = re.compile(rb'[\r\n][ \t]*end_header[ \t]*(?:\r\n|\n|\r)')
+
+
+class Column(NamedTuple):
+    """A property's values; for a list, those of all rows and each row's count."""
+
+    values: Array
+    size: Array | None = None
+
+
+class _Property(NamedTuple):
+    name: str
+    dtype: np.dtype
+    count_dtype: np.dtype | None
+
+
+class _Element(NamedTuple):
+    name: str
+    rows: int
+    properties: list[_Property]
+
+
+Elements = dict[str, dict[str, Column]]
+
+
+def read_elements(text: bytes) -> tuple[Elements, list[str]]:
+    """Returns each element's columns by name, and the header's comments."""
+    if decode(text[:16]).lower().split()[:1] != ['ply']:
+        raise ValueError("the file does not start with 'ply'")
+    end = _END.search(text)
+    if end is None:
+        raise ValueError("the file is truncated: it has no 'end_header'")
+    is_ascii, elements, comments = _parse_header(decode(text[: end.start()]))
+    elements = [element for element in elements if element.properties]
+    read = _read_ascii if is_ascii else _read_binary
+    return read(text, end.end(), elements), comments
+
+
+def _parse_header(header: str) -> tuple[bool, list[_Element], list[str]]:
+    order = None
+    elements: list[_Element] = []
+    comments = []
+    for line in header.strip().splitlines()[1:]:
+        match line.split():
+            case ['format', name, _] if name in _ORDERS:
+                order = _ORDERS[name]
+            case ['element', name, rows] if re.fullmatch('[0-9]{1,18}', rows):
+                elements.append(_Element(name, int(rows), []))
+            case ['property', kind, name] if order and elements and kind in _TYPES:
+                dtype = np.dtype(order + _TYPES[kind])
+                elements[-1].properties.append(_Property(name, dtype, None))
+            case ['property', 'list', count, kind, name] if (
+                order and elements and kind in _TYPES and _TYPES.get(count, 'f') > 'g'
+            ):
+                dtype, counter = (np.dtype(order + _TYPES[t]) for t in (kind, count))
+                elements[-1].properties.append(_Property(name, dtype, counter))
+            case ['format' | 'element' | 'property', *_]:
+                raise ValueError(f'cannot read the header line {line[:80]!r}')
+            case ['comment', *_]:
+                comments.append(line.strip().removeprefix('comment').strip())
+    for names in ([e.name for e in elements], *(e.properties for e in elements)):
+        if len({n if isinstance(n, str) else n.name for n in names}) < len(names):
+            raise ValueError('the header declares a name twice')
+    return order == '=', elements, comments
+
+
+def _truncated(element: _Element) -> ValueError:
+    return ValueError(
+        f'the file is truncated: it ends before its {element.rows} '
+        f"'{element.name}' rows do"
+    )
+
+
+def _read_ascii(text: bytes, offset: int, elements: list[_Element]) -> Elements:
+    table, done = Table(text, offset), 0
+    out: Elements = {}
+    for element in elements:
+        if done + element.rows > len(table):
+            raise _truncated(element)
+        rows = done + np.arange(element.rows)
+        done += element.rows
+        at = table.first[rows]
+        end = at + table.size[rows]
+        short = f"a '{element.name}' row is truncated"
+        columns = out[element.name] = {}
+        for name, _, count_dtype in element.properties:
+            table.require(rows, at < end, short)
+            values, size = table.values[at], None
+            at = at + 1
+            if count_dtype is not None:
+                table.require(rows, (values >= 0) & (values <= end - at), short)
+                size = integers(values, "a list's length")
+                values = table.values[ragged_range(at, size)]
+                at += size
+            columns[name] = Column(values, size)
+        # Some MeshLab versions end every row with values that they do not declare.
+        spare = end - at
+        cause = 'a row has more values than the header says'
+        table.require(rows, spare == (spare.min() if len(rows) > 1 else 0), cause)
+    if done < len(table):
+        table.fail(done, 'the file has more rows than the header says')
+    return out
+
+
+def _read_binary(text: bytes, offset: int, elements: list[_Element]) -> Elements:
+    out: Elements = {}
+    for element in elements:
+        least = sum((p.count_dtype or p.dtype).itemsize for p in element.properties)
+        if element.rows * least > len(text) - offset:
+            raise _truncated(element)
+        columns, offset = _even_rows(text, offset, element) or _uneven_rows(
+            text, offset, element
+        )
+        out[element.name] = columns
+    if text[offset:].strip(b'\0\t\n\r '):
+        raise ValueError('the file has more data than the header says')
+    return out
+
+
+def _walk(text: bytes, offset: int, element: _Element, rows: int) -> tuple[Array, ...]:
+    """Where each property starts in each row, and its length: ``[P, rows]``."""
+    widths = np.array(
+        [
+            (p.dtype.itemsize, 0 if p.count_dtype is None else p.count_dtype.itemsize)
+            for p in element.properties
+        ]
+    )
+    big = any(
+        p.count_dtype is not None and p.count_dtype.str[0] == '>'
+        for p in element.properties
+    )
+    start, size = np.empty((2, len(widths), rows), np.int64)
+    end = _locate(np.frombuffer(text, np.uint8), offset, widths, big, start, size)
+    if end < 0:
+        raise _truncated(element)
+    return start, size, end
+
+
+def _even_rows(
+    text: bytes, offset: int, element: _Element
+) -> tuple[dict[str, Column], int] | None:
+    """Views the rows in place, if all have the first one's list lengths."""
+    rows = element.rows
+    if rows == 0:
+        return None
+    starts, sizes, end = _walk(text, offset, element, 1)
+    stride = int(end) - offset
+    if offset + rows * stride > len(text):
+        return None
+    columns = {}
+    for (name, dtype, counter), [start], [size] in zip(
+        element.properties, starts, sizes
+    ):
+        counts = None
+        if counter is not None:
+            counts = np.ndarray(rows, counter, text, start - counter.itemsize, stride)
+            if (counts != size).any():
+                return None
+            counts = np.full(rows, size)
+        values = np.ndarray((rows, size), dtype, text, start, (stride, dtype.itemsize))
+        columns[name] = Column(values.reshape(-1), counts)
+    return columns, offset + rows * stride
+
+
+def _uneven_rows(
+    text: bytes, offset: int, element: _Element
+) -> tuple[dict[str, Column], int]:
+    starts, sizes, end = _walk(text, offset, element, element.rows)
+    columns = {}
+    for (name, dtype, counter), start, size in zip(element.properties, starts, sizes):
+        anywhere = np.ndarray(len(text) - dtype.itemsize + 1, dtype, text, 0, 1)
+        values = anywhere[ragged_range(start, size, dtype.itemsize)]
+        columns[name] = Column(values, None if counter is None else size)
+    return columns, int(end)
+
+
+@kernel
+def _locate(
+    data: Array, at: int, widths: Array, big: bool, start: Array, size: Array
+) -> int:
+    for row in range(start.shape[1]):
+        for p in range(len(widths)):
+            count, width = 1, widths[p, 1]
+            if at + width > len(data):
+                return -1
+            if width:
+                count = 0
+                for k in range(width):
+                    count = count * 256 + data[at + (k if big else width - 1 - k)]
+                    if count > len(data):
+                        return -1
+            start[p, row], size[p, row] = at + width, count
+            at += width + count * widths[p, 0]
+    return at if at <= len(data) else -1
+
+
+def write_elements(
+    file: BinaryIO, elements: Elements, comments: list[str], ascii: bool
+) -> None:
+    """Writes columns in their own types. An element's lists share one shape."""
+    header = ['ply', f'format {"ascii" if ascii else "binary_little_endian"} 1.0']
+    header += [f'comment {comment}' for comment in comments]
+    bodies = []
+    for element, columns in elements.items():
+        lead = next(iter(columns.values()))
+        rows = len(lead.values if lead.size is None else lead.size)
+        header.append(f'element {element} {rows}')
+        fields: list[tuple[Array, Array]] = []
+        once = np.ones(rows, np.int64)
+        for name, (values, size) in columns.items():
+            kind = _NAMES[values.dtype.str[1:]]
+            if size is not None:
+                code = 'u1' if size.max(initial=0) < 256 else 'u4'
+                kind = f'list {_NAMES[code]} {kind}'
+                fields.append((size.astype(code), once))
+            header.append(f'property {kind} {name}')
+            fields.append((values, once if size is None else size))
+        bodies.append((fields, rows))
+    file.write(encode([*header, 'end_header']))
+    for fields, rows in bodies:
+        (_write_ascii if ascii else _write_binary)(file, fields, rows)
+
+
+def _write_ascii(file: BinaryIO, fields: list[tuple[Array, Array]], rows: int) -> None:
+    width = np.sum([size for _, size in fields], axis=0)
+
+    def template(key: int) -> str:
+        row = (width == key).argmax()
+        words = []
+        for values, size in fields:
+            word = {'f4': '%.9g', 'f8': '%r'}.get(values.dtype.str[1:], '%d')
+            words += [word] * size[row]
+        return ' '.join(words)
+
+    # float64 holds every PLY type exactly.
+    values = join_rows([(v.astype(np.float64), size) for v, size in fields], rows)
+    write_rows(file, values, width, template)
+
+
+def _write_binary(file: BinaryIO, fields: list[tuple[Array, Array]], rows: int) -> None:
+    little = [
+        (np.ascontiguousarray(v, v.dtype.newbyteorder('<')), n) for v, n in fields
+    ]
+    file.write(
+        join_rows([(v.view('u1'), n * v.itemsize) for v, n in little], rows).data
+    )

@@ -1,0 +1,130 @@
+import os
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..geometry._arrays import Array, to_array
+from ._files import PathLike, atomic_write, naming
+from ._polygons import Labels, Polygons, labels_by_name
+from ._table import Table, integers, write_matrix
+
+LabelSource = PathLike | Tensor | Array | list[int] | None
+
+
+def read_labels(path: PathLike) -> Tensor:
+    """Reads whole numbers from ``.npy`` or text, as int64 ``[N]``.
+
+    Text is one column or one row, perhaps under a heading. The layout of the
+    labelled Princeton benchmark is read too: a class name, then a row of its
+    face numbers, and so on; classes are then numbered in sorted order.
+    """
+    return torch.from_numpy(_read_label_file(Path(path)).values)
+
+
+def write_labels(labels: Tensor | Array, path: PathLike) -> None:
+    """Writes one label a line."""
+    with atomic_write(path) as file:
+        write_matrix(file, integers(to_array(labels, None).ravel(), 'a label'), '%d')
+
+
+def _read_label_file(path: Path, count: int | None = None) -> Labels:
+    with naming(path):
+        if path.suffix.lower() == '.npy':
+            try:  # Mapped, so that a header cannot ask for more than is there.
+                return _checked(np.lib.format.open_memmap(path, 'r'))
+            except EOFError as error:
+                raise ValueError('the file is truncated') from error
+        table = Table(path.read_bytes().translate(bytes.maketrans(b',;"', b'   ')))
+        is_name = np.isnan(table.values[table.first[table.size > 0]])
+        if len(table) > 1 and is_name[0] and _lists_faces(table, is_name):
+            return _read_face_lists(table, is_name, count)
+        rows = np.arange(int(is_name[:1].any()), len(table))
+        if len(rows) == 1:
+            values = table.values[table.first[rows[0]] :]
+            table.require(rows, np.isfinite(values), 'a label is no number')
+            return _checked(values)
+        table.require(rows, table.size[rows] == 1, 'expected one label a line')
+        return _checked(table.columns(rows, 1, 'a label'))
+
+
+def _lists_faces(table: Table, is_name: Array) -> bool:
+    if is_name[1:].any():
+        return bool((table.size[~is_name] > 1).any() or is_name[::2].all())
+    numbers = np.sort(table.values[table.first[1] :])
+    return len(table) == 2 and np.array_equal(numbers, np.arange(len(numbers)) + 1)
+
+
+def _read_face_lists(table: Table, is_name: Array, count: int | None) -> Labels:
+    names = [table.line(row).strip() for row in np.flatnonzero(is_name)]
+    listed = np.repeat(~is_name, table.size)
+    face = integers(table.values[listed], 'a face number') - 1
+    count = len(face) if count is None else count
+    if len(face) and not 0 <= face.min() <= face.max() < count:
+        raise ValueError(f'a face number is out of range 1..{count}')
+    if len(face) and np.bincount(face).max() > 1:
+        raise ValueError(f'face {np.bincount(face).argmax() + 1} is listed twice')
+    code = np.full(count, -1)
+    code[face] = np.repeat(np.cumsum(is_name) - 1, table.size)[listed]
+    return labels_by_name(code, names)
+
+
+def _checked(values: Array) -> Labels:
+    if values.dtype.kind not in 'biuf' or values.size not in values.shape:
+        raise ValueError(
+            f'labels must be one row or column of numbers, got {values.dtype} '
+            f'{list(values.shape)}'
+        )
+    return Labels(integers(np.asarray(values).ravel(), 'a label'), [])
+
+
+def find_labels(mesh: Polygons, source: LabelSource) -> Labels | None:
+    """The labels that ``source`` stands for, one for each face of the file."""
+    faces, vertices = len(mesh.size), len(mesh.pos)
+    if source is None and 'label' not in mesh.labels:
+        return None
+    source = 'label' if source is None else source
+    if isinstance(source, str) and source in mesh.labels:
+        labels = mesh.labels[source]
+    elif isinstance(source, str) and source == 'color' and mesh.colors is not None:
+        labels = _color_labels(mesh.colors)
+    elif (
+        isinstance(source, str) and source.isidentifier() and not os.path.isfile(source)
+    ):
+        offered = [*mesh.labels, *['color'] * (mesh.colors is not None)]
+        raise ValueError(f"the file has no '{source}' to take labels from: {offered=}")
+    else:
+        if isinstance(source, str | os.PathLike):
+            labels, name = _read_label_file(Path(source), faces), str(source)
+        else:
+            labels, name = _checked(to_array(np.asarray(source), None)), "'labels'"
+        count = len(labels.values)
+        if count not in (faces, vertices):
+            raise ValueError(
+                f'{name} has {count} labels, but the mesh has {faces} faces and '
+                f'{vertices} vertices'
+            )
+        labels = labels._replace(per_vertex=count != faces)
+    values = integers(labels.values, 'a label')
+    if labels.per_vertex:
+        values = _vote(values[mesh.index], mesh.size)
+    return Labels(values, labels.names)
+
+
+def _color_labels(colors: Array) -> Labels:
+    if not (np.abs(colors) <= 255).all():
+        raise ValueError('a face colour is not within 0..255')
+    packed = np.rint(colors).astype(np.int64) @ [1 << 16, 1 << 8, 1]
+    distinct, code = np.unique(packed, return_inverse=True)
+    names = [f'#{color:06x}' for color in distinct.tolist()]
+    return labels_by_name(np.where(colors.min(1) < 0, -1, code), names)
+
+
+def _vote(votes: Array, size: Array) -> Array:
+    """Each polygon's most frequent vote; of equals, the earliest corner's."""
+    distinct, code = np.unique(votes, return_inverse=True)
+    owner = np.repeat(np.arange(len(size)), size)
+    key = owner * len(distinct) + code
+    _, pair, count = np.unique(key, return_inverse=True, return_counts=True)
+    return votes[np.lexsort((-count[pair], owner))[np.cumsum(size) - size]]

@@ -1,0 +1,88 @@
+import math
+
+import torch
+from torch import Tensor
+from torch_geometric.nn import MessagePassing
+from torch_geometric.utils import softmax
+
+from ._basics import glorot
+from .pattern import Pattern
+
+BACKENDS = ('auto', 'scatter')
+
+
+class SparseAttention(MessagePassing):
+    r"""Multi-head dot-product attention along the edges of any graph.
+
+    .. math::
+        \mathbf{x}'_i = \mathbf{W}_o \Big\Vert_{h} \sum_{j \to i}
+        \mathrm{softmax}_j \Big(
+        \frac{\mathbf{q}_{ih} \cdot \mathbf{k}_{jh}}{\sqrt{C / H}} \Big)
+        \mathbf{v}_{jh}
+
+    Edges run from key to query. A query without edges gets the output's bias.
+    Scattering takes memory for edges x channels, so a :class:`Pattern` given in
+    place of ``edge_index`` runs fused, with the same values and gradients.
+
+    Args:
+        channels: The size :math:`C` of inputs and outputs.
+        heads: The number of heads :math:`H`, which must divide ``channels``.
+        backend: ``'scatter'`` turns patterns into their edges too.
+
+    Shapes:
+        x ``[N, C]``, or (source ``[M, C]``, target ``[N, C]``);
+        edge_index ``[2, E]`` -> ``[N, C]``
+    """
+
+    def __init__(self, channels: int, heads: int = 1, backend: str = 'auto') -> None:
+        super().__init__(aggr='sum', node_dim=0)
+        if heads < 1 or channels % heads:
+            raise ValueError(f"'heads' ({heads}) must divide 'channels' ({channels})")
+        if backend not in BACKENDS:
+            raise ValueError(f"'backend' must be one of {BACKENDS}, got {backend!r}")
+        self.channels = channels
+        self.heads = heads
+        self.backend = backend
+        self.query = torch.nn.Linear(channels, channels)
+        self.key = torch.nn.Linear(channels, channels)
+        self.value = torch.nn.Linear(channels, channels)
+        self.out = torch.nn.Linear(channels, channels)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        super().reset_parameters()
+        glorot(self)
+
+    def forward(
+        self, x: Tensor | tuple[Tensor, Tensor], edge_index: Tensor | Pattern
+    ) -> Tensor:
+        source, target = (x, x) if isinstance(x, Tensor) else x
+        shape = (self.heads, self.channels // self.heads)
+        query = self.query(target).unflatten(1, shape)
+        key = self.key(source).unflatten(1, shape)
+        value = self.value(source).unflatten(1, shape)
+        if isinstance(edge_index, Pattern):
+            if self.backend == 'auto':
+                return self.out(edge_index.attend(query, key, value).flatten(1))
+            edge_index = edge_index.edge_index
+        size = (len(source), len(target))
+        # propagate_type: (query: Tensor, key: Tensor, value: Tensor)
+        out = self.propagate(edge_index, query=query, key=key, value=value, size=size)
+        return self.out(out.flatten(1).to(value.dtype))
+
+    def message(
+        self,
+        query_i: Tensor,
+        key_j: Tensor,
+        value_j: Tensor,
+        index: Tensor,
+        size_i: int,
+    ) -> Tensor:
+        # Sums over many edges need more digits than half precision has.
+        dtype = torch.promote_types(query_i.dtype, torch.float32)
+        score = (query_i.to(dtype) * key_j).sum(-1) / math.sqrt(query_i.size(-1))
+        return softmax(score, index, num_nodes=size_i).unsqueeze(-1) * value_j
+
+    def __repr__(self) -> str:
+        options = f'{self.channels}, heads={self.heads}, backend={self.backend!r}'
+        return f'{type(self).__name__}({options})'

@@ -1,0 +1,68 @@
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+
+class Scores:
+    """A confusion matrix of faces, and the scores that follow from it.
+
+    Scores are in percent. Unlabelled faces (``y < 0``) are left out. Means are
+    over the classes that occur in the truth or the prediction.
+
+    Attributes:
+        confusion: ``[C, C]`` float64, with the true class as the row.
+    """
+
+    def __init__(self, num_classes: int) -> None:
+        self.confusion = torch.zeros(num_classes, num_classes, dtype=torch.float64)
+
+    def update(self, pred: Tensor, y: Tensor, weight: Tensor | None = None) -> 'Scores':
+        """Adds faces, each counting once or by its ``weight``, such as its area."""
+        size = len(self.confusion)
+        if pred.shape != y.shape:
+            raise ValueError(f'{len(pred)} predictions for {len(y)} labels')
+        known = (y >= 0).cpu()
+        pred, y = pred.cpu()[known], y.cpu()[known]
+        if len(y) and not (pred.min() >= 0 and max(pred.max(), y.max()) < size):
+            raise ValueError(f'a class is out of range for {size} classes')
+        weight = None if weight is None else weight.cpu()[known].double()
+        self.confusion += (y * size + pred).bincount(weight, size**2).view(size, size)
+        return self
+
+    @property
+    def present(self) -> Tensor:
+        """Which classes enter the means, ``[C]``."""
+        return self.confusion.sum(0) + self.confusion.sum(1) > 0
+
+    @property
+    def f1(self) -> Tensor:
+        total = self.confusion.sum(0) + self.confusion.sum(1)
+        return (200 * self.confusion.diag() / total).nan_to_num()
+
+    @property
+    def iou(self) -> Tensor:
+        return 100 * self.f1 / (200 - self.f1)
+
+    @property
+    def mean_f1(self) -> float:
+        return float(self.f1[self.present].mean().nan_to_num())
+
+    @property
+    def mean_iou(self) -> float:
+        return float(self.iou[self.present].mean().nan_to_num())
+
+    @property
+    def accuracy(self) -> float:
+        return float((100 * self.confusion.trace() / self.confusion.sum()).nan_to_num())
+
+    def table(self, class_names: Sequence[str]) -> str:
+        width = max(len(name) for name in [*class_names, 'overall accuracy'])
+        lines = [f'{"":{width}}     F1    IoU']
+        for name, seen, f1, iou in zip(class_names, self.present, self.f1, self.iou):
+            values = f'{f1:6.1f} {iou:6.1f}' if seen else '     -      -'
+            lines.append(f'{name:{width}} {values}')
+        lines.append(f'{"mean F1":{width}} {self.mean_f1:6.1f}')
+        lines.append(f'{"mean IoU":{width}} {self.mean_iou:13.1f}')
+        lines.append(f'{"overall accuracy":{width}} {self.accuracy:6.1f}')
+        return '\n'.join(lines)

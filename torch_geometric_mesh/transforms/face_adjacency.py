@@ -1,0 +1,15 @@
+from ..data import MeshData
+from ..geometry import face_adjacency
+from .base import MeshTransform
+
+
+class FaceAdjacency(MeshTransform):
+    """Sets ``edge_index`` ``[2, E]`` to the pairs of faces that share an edge.
+
+    Any number of faces may share one, and seams are crossed. Pairs come in both
+    directions, sorted, without self-loops.
+    """
+
+    def forward(self, data: MeshData) -> MeshData:
+        data.edge_index = face_adjacency(data.welded_face)
+        return data
