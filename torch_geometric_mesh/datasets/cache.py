@@ -50,8 +50,8 @@ class MeshCache:
         files = [os.path.abspath(file) for file in (source.path, *source.companions)]
         return self.folder / f'{source.path.stem[:80]}-{fingerprint(files)}.pt'
 
-    def _read(self, source: Source) -> dict[str, Any]:
-        return torch.load(self._path(source), weights_only=True, mmap=True)
+    def _read(self, source: Source, mmap: bool = False) -> dict[str, Any]:
+        return torch.load(self._path(source), weights_only=True, mmap=mmap)
 
     def load(self, source: Source) -> Data | None:
         """The processed mesh, or ``None`` if ``pre_filter`` has left it out."""
@@ -83,7 +83,7 @@ class MeshCache:
 
     def _is_current(self, source: Source) -> bool:
         try:
-            stamps = self._read(source)['stamps']
+            stamps = self._read(source, mmap=True)['stamps']
         except (OSError, RuntimeError, KeyError, pickle.UnpicklingError):
             return False
         return stamps == _stamps(stamps)

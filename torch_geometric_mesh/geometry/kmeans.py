@@ -9,7 +9,8 @@ from ._kernel import kernel, spans, thread_map
 
 _NEIGHBORS = 12  # A cell on a surface touches about six others.
 _MAX_STEPS = 40
-_TOLERANCE = 1e-3
+_TOLERANCE = 5e-4
+_OVERSHOOT = 1.8  # Centres that step past their means settle in fewer steps.
 
 
 def kmeans(pos: Tensor | Array, num_clusters: int, seed: int = 0) -> Tensor:
@@ -33,28 +34,27 @@ def kmeans(pos: Tensor | Array, num_clusters: int, seed: int = 0) -> Tensor:
     draws = np.random.default_rng(seed).random(min(num_clusters, len(points)))
     label = _bisect(points, order, draws)
 
-    previous = np.inf
+    center, previous = _means(points, label, np.zeros((label.max() + 1, 3))), np.inf
     for _ in range(_MAX_STEPS):
-        inertia = _lloyd_step(points, label)
-        if inertia >= previous * (1 - _TOLERANCE):
+        inertia = _reassign(points, label, center)
+        if abs(previous - inertia) <= _TOLERANCE * inertia:
             break
         previous = inertia
+        center += _OVERSHOOT * (_means(points, label, center) - center)
+    _reassign(points, label, _means(points, label, center))
 
     out = np.empty_like(label)
-    out[order] = _close_gaps(label)
+    out[order] = (np.cumsum(np.bincount(label) > 0) - 1)[label]
     return like(out, pos)
 
 
-def _close_gaps(label: Array) -> Array:
-    return (np.cumsum(np.bincount(label) > 0) - 1)[label]
+def _means(points: Array, label: Array, otherwise: Array) -> Array:
+    total = _sums(points, label, len(otherwise))
+    count = total[:, 3:]
+    return np.where(count > 0, total[:, :3] / np.maximum(count, 1), otherwise)
 
 
-def _lloyd_step(points: Array, label: Array) -> float:
-    total = _sums(points, label, label.max() + 1)
-    if not total[:, 3].all():
-        label[:] = _close_gaps(label)
-        total = total[total[:, 3] > 0]
-    center = total[:, :3] / total[:, 3:]
+def _reassign(points: Array, label: Array, center: Array) -> float:
     ranks = np.arange(min(_NEIGHBORS, len(center))) + 1
     gap, near = cKDTree(center).query(center, ranks)
     reach = gap**2 / 4

@@ -1,68 +1,160 @@
-"""The dense kernels under the fused attention paths. Rows are ``[N, H, D]``."""
+"""The kernels under the fused attention paths. Rows are ``[N, H, D]``."""
 
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from torch.autograd.function import once_differentiable
 
 _CHUNK = 1 << 19  # Scores held at a time: they stay in the processor's cache.
+_WORTH_COMPILING = 1 << 23  # Multiplications in one product.
+
+_aten = torch.ops.aten
 
 
-def dense_attention(
-    query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None = None
+class Tile(NamedTuple):
+    """Consecutive queries, the keys that they see, and a constant added to their
+    scores, ``[queries, keys]``, whose ``-inf`` hides a pair."""
+
+    queries: slice
+    keys: slice | Tensor
+    bias: Tensor | None = None
+
+
+@torch.compiler.disable
+def tiled_attention(
+    query: Tensor, key: Tensor, value: Tensor, tiles: Sequence[Tile]
 ) -> Tensor:
-    r""":math:`\mathrm{softmax}(Q K^\top / \sqrt{D} + B) V` for each head, in
-    memory that is linear in ``N`` and ``M``. ``bias`` is a constant ``[N, M]``."""
-    q, k, v = (x.transpose(0, 1) for x in (query, key, value))
-    if q.is_cpu and q.dtype == torch.bfloat16:
-        out = _RecomputedAttention.apply(q, k, v, bias)
-    else:
-        out = F.scaled_dot_product_attention(q[None], k[None], v[None], bias)[0]
-    return out.transpose(0, 1)
+    r""":math:`\mathrm{softmax}(Q K^\top / \sqrt{D} + B) V` within each tile.
+
+    The tiles must cover the queries in order, and give each query a key. Memory is
+    linear in the numbers of queries and keys.
+    """
+    if query.is_cpu:
+        with torch.autocast('cpu', enabled=False):
+            return _TiledAttention.apply(query, key, value, tiles)
+    parts = [
+        F.scaled_dot_product_attention(*_cut(tile, query, key, value, query.dtype))
+        for tile in tiles
+    ]
+    return torch.cat([part[0].transpose(0, 1) for part in parts])
 
 
-class _RecomputedAttention(torch.autograd.Function):
-    """Plain matrix products, which in bf16 on a CPU are twice as fast as torch's
-    fused kernel. The weights are computed again in the backward pass."""
+def _heads_first(rows: Tensor, index: slice | Tensor, dtype: torch.dtype) -> Tensor:
+    part = rows[index] if isinstance(index, slice) else rows.index_select(0, index)
+    return part.to(dtype).transpose(0, 1)[None]
+
+
+def _cut(
+    tile: Tile, query: Tensor, key: Tensor, value: Tensor, dtype: torch.dtype | None
+) -> tuple[Tensor, Tensor, Tensor, Any]:
+    """A tile's q, k, v (each ``[1, H, n, D]``) and bias, by default in the type
+    that is fastest for it on a CPU."""
+    if dtype is None:
+        keys = len(key[tile.keys] if isinstance(tile.keys, slice) else tile.keys)
+        # A CPU compiles bf16 products for each new shape, which takes longer than a
+        # small or narrow one does in float32.
+        pays = (
+            query.size(2) >= 64
+            and query[tile.queries].numel() * keys >= _WORTH_COMPILING
+        )
+        keep = query.dtype == torch.float64 or (query.dtype == torch.bfloat16 and pays)
+        dtype = query.dtype if keep else torch.float32
+    return (
+        _heads_first(query, tile.queries, dtype),
+        _heads_first(key, tile.keys, dtype),
+        _heads_first(value, tile.keys, dtype),
+        None if tile.bias is None else tile.bias.to(dtype),
+    )
+
+
+class _TiledAttention(torch.autograd.Function):
+    """All tiles as one step of autograd, which keeps no copy of any of them.
+
+    Tiles in bf16 take plain matrix products, twice as fast there as torch's fused
+    kernel; the others take that kernel.
+    """
 
     @staticmethod
     def forward(
-        ctx: Any, q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None
+        ctx: Any, query: Tensor, key: Tensor, value: Tensor, tiles: Sequence[Tile]
     ) -> Tensor:
-        ctx.save_for_backward(q, k, v, bias)
-        k, v = (k * q.size(2) ** -0.5).contiguous(), v.contiguous()
-        parts = [_weights(q, k, bias, rows) @ v for rows in _chunks(q, k)]
-        return parts[0] if len(parts) == 1 else torch.cat(parts, dim=1)
+        out = torch.empty_like(query)
+        ctx.tiles, ctx.log_sums = tiles, []
+        for tile in tiles:
+            q, k, v, bias = _cut(tile, query, key, value, None)
+            target, log_sum = out[tile.queries].transpose(0, 1)[None], None
+            if q.dtype == torch.bfloat16:
+                v = v.contiguous()
+                for rows, weight in _weights(q, _scaled(k), bias):
+                    target[:, :, rows] = weight @ v
+            else:
+                target[:], log_sum = _aten._scaled_dot_product_flash_attention_for_cpu(
+                    q, k, v, attn_mask=bias
+                )
+            ctx.log_sums.append(log_sum)
+        ctx.save_for_backward(query, key, value, out)
+        return out
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        q, k, v, bias = ctx.saved_tensors
-        scale = q.size(2) ** -0.5
-        q, k, v, grad = (x.contiguous() for x in (q, k * scale, v, grad))
-        grad_q = torch.empty_like(q)
-        grad_k, grad_v = (torch.zeros_like(x, dtype=torch.float32) for x in (k, v))
-        for rows in _chunks(q, k):
-            weight = _weights(q, k, bias, rows)
-            grad_v += weight.mT @ grad[:, rows]
-            grad_score = torch.ops.aten._softmax_backward_data(
-                grad[:, rows] @ v.mT, weight, -1, weight.dtype
-            )
-            grad_q[:, rows] = grad_score @ k
-            grad_k.add_(grad_score.mT @ q[:, rows], alpha=scale)
-        return grad_q, grad_k.to(k.dtype), grad_v.to(v.dtype), None
+    @once_differentiable
+    def backward(ctx: Any, grad_out: Tensor) -> tuple[Tensor | None, ...]:
+        query, key, value, out = ctx.saved_tensors
+        grad_out = grad_out.contiguous()
+        grad_query = torch.empty_like(query)
+        shared = any(isinstance(tile.keys, Tensor) for tile in ctx.tiles)
+        total = torch.promote_types(key.dtype, torch.float32) if shared else key.dtype
+        grad_key, grad_value = (torch.zeros_like(x, dtype=total) for x in (key, value))
+        for tile, log_sum in zip(ctx.tiles, ctx.log_sums):
+            q, k, v, bias = _cut(tile, query, key, value, None)
+            grad = _heads_first(grad_out, tile.queries, q.dtype)
+            if log_sum is None:
+                parts = _product_gradients(grad, q, k, v, bias)
+            else:
+                result = _heads_first(out, tile.queries, q.dtype)
+                parts = _aten._scaled_dot_product_flash_attention_for_cpu_backward(
+                    grad, q, k, v, result, log_sum, 0.0, False, attn_mask=bias
+                )
+            grad_query[tile.queries], *rest = (x[0].transpose(0, 1) for x in parts)
+            for whole, part in zip((grad_key, grad_value), rest):
+                if isinstance(tile.keys, slice):
+                    whole[tile.keys].add_(part)
+                else:
+                    whole.flatten(1).index_add_(0, tile.keys, part.flatten(1).to(total))
+        return grad_query, grad_key.to(key.dtype), grad_value.to(value.dtype), None
 
 
-def _chunks(q: Tensor, k: Tensor) -> list[slice]:
-    step = max(_CHUNK // max(k.size(0) * k.size(1), 1), 256)
-    return [slice(start, start + step) for start in range(0, max(q.size(1), 1), step)]
+def _scaled(k: Tensor) -> Tensor:
+    return k.contiguous() * k.size(3) ** -0.5
 
 
-def _weights(q: Tensor, k: Tensor, bias: Tensor | None, rows: slice) -> Tensor:
-    score = q[:, rows] @ k.mT
-    if bias is not None:
-        score += bias[rows]
-    return score.softmax(-1)
+def _weights(
+    q: Tensor, k: Tensor, bias: Tensor | None
+) -> Iterator[tuple[slice, Tensor]]:
+    step = max(_CHUNK // (k.size(1) * k.size(2)), 256)
+    for start in range(0, q.size(2), step):
+        rows = slice(start, start + step)
+        score = q[:, :, rows] @ k.mT
+        if bias is not None:
+            score += bias[rows]
+        yield rows, score.softmax(-1)
+
+
+def _product_gradients(
+    grad: Tensor, q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None
+) -> tuple[Tensor, Tensor, Tensor]:
+    grad, q, k, v = grad.contiguous(), q.contiguous(), _scaled(k), v.contiguous()
+    grad_q = torch.empty_like(q)
+    grad_k, grad_v = (torch.zeros_like(x, dtype=torch.float32) for x in (k, v))
+    for rows, weight in _weights(q, k, bias):
+        grad_v += weight.mT @ grad[:, :, rows]
+        grad_weight = grad[:, :, rows] @ v.mT
+        grad_score = _aten._softmax_backward_data(grad_weight, weight, -1, weight.dtype)
+        grad_q[:, :, rows] = grad_score @ k
+        grad_k.add_(grad_score.mT @ q[:, :, rows], alpha=q.size(3) ** -0.5)
+    return grad_q, grad_k, grad_v
 
 
 def supports_varlen(query: Tensor) -> bool:

@@ -2,15 +2,22 @@
 
 from abc import ABC, abstractmethod
 from functools import cached_property
+from itertools import accumulate, pairwise
 
 import torch
 from torch import Tensor
 
-from .functional import dense_attention, supports_varlen, varlen_attention
+from .functional import Tile, supports_varlen, tiled_attention, varlen_attention
 
 
 class Pattern(ABC):
-    """An attention pattern with structure, which stands for an ``edge_index``."""
+    """An attention pattern with structure, which stands for an ``edge_index``.
+
+    Attributes:
+        size: The numbers of keys and of queries.
+    """
+
+    size: tuple[int, int]
 
     @property
     @abstractmethod
@@ -34,8 +41,9 @@ class SegmentPattern(Pattern):
     def __init__(self, queries: Tensor, keys: Tensor | None = None) -> None:
         self.queries = queries
         self.keys = queries if keys is None else keys
-        self._query_sizes = self.queries.tolist()
-        self._key_sizes = self.keys.tolist()
+        if self.keys.shape != queries.shape or (self.keys[queries > 0] < 1).any():
+            raise ValueError('each segment with queries needs at least one key')
+        self.size = int(self.keys.sum()), int(queries.sum())
 
     @cached_property
     def edge_index(self) -> Tensor:
@@ -50,13 +58,20 @@ class SegmentPattern(Pattern):
         if len(query) == 0:
             return query
         if supports_varlen(query):
-            longest = max(self._query_sizes), max(self._key_sizes)
-            return varlen_attention(
-                query, key, value, self.queries, self.keys, *longest
-            )
-        segments = zip(
-            query.split(self._query_sizes),
-            key.split(self._key_sizes),
-            value.split(self._key_sizes),
-        )
-        return torch.cat([dense_attention(*segment) for segment in segments])
+            sizes = self.queries, self.keys
+            return varlen_attention(query, key, value, *sizes, *self._longest)
+        return tiled_attention(query, key, value, self._tiles)
+
+    @cached_property
+    def _longest(self) -> tuple[int, int]:
+        return int(self.queries.max()), int(self.keys.max())
+
+    @cached_property
+    def _tiles(self) -> list[Tile]:
+        pairs = zip(runs(self.queries.tolist()), runs(self.keys.tolist()))
+        return [Tile(rows, keys) for rows, keys in pairs if rows.stop > rows.start]
+
+
+def runs(sizes: list[int]) -> list[slice]:
+    """The slices of consecutive runs of these sizes."""
+    return [slice(*pair) for pair in pairwise(accumulate(sizes, initial=0))]

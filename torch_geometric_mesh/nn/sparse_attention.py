@@ -61,11 +61,15 @@ class SparseAttention(MessagePassing):
         query = self.query(target).unflatten(1, shape)
         key = self.key(source).unflatten(1, shape)
         value = self.value(source).unflatten(1, shape)
+        size = (len(source), len(target))
         if isinstance(edge_index, Pattern):
+            if edge_index.size != size:
+                raise ValueError(
+                    f'the pattern is for {edge_index.size} keys and queries, got {size}'
+                )
             if self.backend == 'auto':
                 return self.out(edge_index.attend(query, key, value).flatten(1))
             edge_index = edge_index.edge_index
-        size = (len(source), len(target))
         # propagate_type: (query: Tensor, key: Tensor, value: Tensor)
         out = self.propagate(edge_index, query=query, key=key, value=value, size=size)
         return self.out(out.flatten(1).to(value.dtype))

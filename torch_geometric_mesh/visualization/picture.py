@@ -79,7 +79,7 @@ def plot_labels(
         [Patch(color=tuple(color)) for color in colors(ids)],
         [names.get(i, str(i)) for i in ids.tolist()],
         loc='outside lower center',
-        ncols=6,
+        ncols=3 * len(panels),
         frameon=False,
     )
     for text in legend.get_texts():

@@ -1,0 +1,96 @@
+import struct
+
+import pytest
+
+from torch_geometric_mesh.io import read_mesh
+
+HEADER = """ply
+format {} 1.0
+comment TextureFile a.png
+comment TextureFile b c.png
+comment label -1 unclassified
+comment label 1 ground
+comment label 3 high vegetation
+element vertex 5
+property double x
+property float y
+property uchar quality
+property float z
+element face 2
+property int label
+property list uint32 int vertex_indices
+property uchar red
+property uchar green
+property uchar blue
+property list uint32 float texcoord
+property int texnumber
+property float extra
+element edge 1
+property int vertex1
+end_header
+"""
+FORMATS = {'ascii': None, 'binary_little_endian': '<', 'binary_big_endian': '>'}
+
+
+def ply(form, second=(1, 3, 2), x=5427000.125):
+    rows = [
+        ('dfBf', [x + a, b, 9, 0])
+        for a, b in [(0, 0), (1, 0), (0, 1), (1, 1), (0.5, 1)]
+    ]
+    for label, index, red in [(3, (0, 1, 2), 200), (-1, second, 10)]:
+        n = len(index)
+        uv = [k / 8 for k in range(2 * n)]
+        values = [label, n, *index, red, 0, 0, 2 * n, *uv, int(label > 0), 0.5]
+        rows.append((f'iI{n}i3BI{2 * n}fif', values))
+    rows.append(('i', [0]))
+    if form == 'ascii':
+        body = ''.join(
+            ' '.join(map(str, values)) + ' \n' for _, values in rows
+        ).encode()
+    else:
+        body = b''.join(struct.pack(FORMATS[form] + t, *values) for t, values in rows)
+    return HEADER.format(form).encode() + body
+
+
+@pytest.mark.parametrize('form', FORMATS)
+def test_sum_properties(save, tmp_path, form):  # Scenario 4
+    path = save('a.ply', ply(form))
+    mesh = read_mesh(path)
+    assert mesh.face.T.tolist() == [[0, 1, 2], [1, 3, 2]]
+    assert mesh.coordinates()[3].tolist() == [5427001.125, 1, 0]
+    assert mesh.y.tolist() == [3, -1]
+    assert mesh.class_names[1::2] == ['ground', 'high vegetation']
+    assert mesh.texture_paths == [str(tmp_path / 'a.png'), str(tmp_path / 'b c.png')]
+    assert mesh.texture_id.tolist() == [1, 0]
+    assert (mesh.uv[1] * 8).tolist() == [[0, 1], [2, 3], [4, 5]]
+    assert read_mesh(path, 'color').y.tolist() == [1, 0]
+    assert read_mesh(path, 'quality').y.tolist() == [9, 9]
+
+
+@pytest.mark.parametrize('form', FORMATS)
+def test_faces_of_different_sizes(save, form):
+    mesh = read_mesh(save('a.ply', ply(form, second=(1, 3, 4, 2))))
+    assert mesh.face.T.tolist() == [[0, 1, 2], [1, 3, 4], [1, 4, 2]]
+    assert (mesh.polygon.tolist(), mesh.y.tolist()) == ([0, 1, 1], [3, -1, -1])
+    assert (mesh.uv[2] * 8).tolist() == [[0, 1], [4, 5], [6, 7]]
+
+
+@pytest.mark.parametrize('form', FORMATS)
+def test_every_truncation_is_an_error(save, form):
+    whole = ply(form).rstrip(b' \n')
+    for size in range(len(whole)):
+        with pytest.raises(ValueError, match=r'cut\.ply: '):
+            read_mesh(save('cut.ply', whole[:size]))
+
+
+@pytest.mark.parametrize('form', FORMATS)
+def test_errors_name_file_and_cause(save, form):
+    for content, cause in [
+        (ply(form, second=(1, 2, 5)), 'face 1 has vertex index 5, out of range'),
+        (ply(form, x=float('nan')), 'NaN'),
+        (ply(form).replace(b'vertex 5', b'vertex 999999999999'), 'truncated'),
+        (ply(form).replace(b'comment TextureFile a.png\n', b''), "'texnumber' 1"),
+        (ply(form) + b'1 2 3', 'more'),
+    ]:
+        with pytest.raises(ValueError, match=rf'bad\.ply: .*{cause}'):
+            read_mesh(save('bad.ply', content))

@@ -1,0 +1,69 @@
+import pytest
+import torch
+from checks import assert_backends_agree
+
+from torch_geometric_mesh.nn import SegmentPattern, SparseAttention
+from torch_geometric_mesh.nn.functional import varlen_attention
+
+
+def test_equals_torchs_masked_cross_attention(device):
+    layer = SparseAttention(8, heads=2).to(device)
+    source, target = torch.randn(7, 8, device=device), torch.randn(5, 8, device=device)
+    seen = torch.rand(5, 7, device=device) < 0.5
+    seen[:, 0] = True
+    twin = torch.nn.MultiheadAttention(8, 2, device=device)
+    twin.in_proj_weight.data = torch.cat(
+        [layer.query.weight, layer.key.weight, layer.value.weight]
+    )
+    twin.out_proj = layer.out
+    expected = twin(target, source, source, attn_mask=~seen)[0]
+    torch.testing.assert_close(
+        layer((source, target), seen.nonzero().T.flip(0)), expected
+    )
+
+
+def test_a_query_without_edges_is_finite():
+    out = SparseAttention(4)(torch.randn(3, 4), torch.tensor([[0], [1]]))
+    assert out[1].any() and not out[[0, 2]].any()
+
+
+def test_segment_edges():
+    pattern = SegmentPattern(torch.tensor([2, 0, 1]), torch.tensor([1, 1, 2]))
+    assert pattern.edge_index.tolist() == [[0, 0, 2, 3], [0, 1, 2, 2]]
+
+
+def test_fused_segments_equal_scatter(device):
+    pattern = SegmentPattern(torch.tensor([5, 1, 0, 40], device=device))
+    x = torch.randn(46, 8, device=device).double()
+    assert_backends_agree(lambda backend: SparseAttention(8, 2, backend), x, pattern)
+
+
+@pytest.mark.parametrize('dtype', [torch.bfloat16, torch.float16])
+def test_half_precision_kernels_follow_float64(device, dtype):
+    # Segments below and above the sizes at which the kernels change and chunk.
+    pattern = SegmentPattern(torch.tensor([3, 300, 900], device=device))
+    *inputs, grad = torch.randn(4, 1203, 2, 64, device=device).to(dtype)
+    results = []
+    for precision in (dtype, torch.float64):
+        qkv = [x.to(precision).requires_grad_() for x in inputs]
+        out = pattern.attend(*qkv)
+        results.append([out, *torch.autograd.grad(out, qkv, grad.to(precision))])
+    for found, expected in zip(*results):
+        assert found.dtype == dtype
+        assert (found - expected).norm() < 0.02 * expected.norm()
+
+
+def test_the_variable_length_call_fits_torchs_operator():
+    query, key = (torch.empty(n, 2, 16, device='meta').bfloat16() for n in (9, 4))
+    sizes = torch.tensor([4, 5]), torch.tensor([1, 3])
+    out = varlen_attention(query, key, key, *(s.to('meta') for s in sizes), 5, 3)
+    assert out.shape == query.shape
+
+
+def test_bad_use_is_named():
+    with pytest.raises(ValueError, match='must divide'):
+        SparseAttention(8, heads=3)
+    with pytest.raises(ValueError, match='backend'):
+        SparseAttention(8, backend='padded')
+    with pytest.raises(ValueError, match='pattern is for'):
+        SparseAttention(8)(torch.randn(5, 8), SegmentPattern(torch.tensor([4])))

@@ -1,0 +1,52 @@
+import pytest
+import torch
+from meshes import grid, plain, soup, sphere
+from scipy.spatial.transform import Rotation
+
+import torch_geometric_mesh.transforms as MT
+
+
+def test_rotation_angles_fill_their_ranges():
+    axes = plain(torch.eye(3), [[0, 1, 2]])
+    turns = [MT.RandomRotate3D((10, 0, 45))(axes).pos.T for _ in range(200)]
+    assert torch.stack(turns).det().allclose(torch.ones(200))
+    angles = Rotation.from_matrix(torch.stack(turns)).as_euler('xyz', degrees=True)
+    assert angles.max(0) == pytest.approx([10, 0, 45], abs=1.5)
+    assert angles.min(0) == pytest.approx([-10, 0, -45], abs=1.5)
+
+
+def test_jitter_is_gaussian_and_keeps_seams_closed():
+    data = soup(grid(60, 60))
+    mesh = MT.GaussianJitter(0.01)(data)
+    noise = mesh.pos - data.pos
+    assert noise.std() == pytest.approx(0.01, rel=0.05)
+    assert (noise.abs() > 0.02).float().mean() == pytest.approx(0.0455, abs=0.01)
+    assert torch.equal(mesh.pos, mesh.pos[mesh.weld])
+
+
+@pytest.mark.parametrize('axis', range(3))
+def test_mirror_keeps_normals_outward_and_uvs_on_their_corners(axis):
+    data = sphere(1)
+    data.uv = data.face.T[..., None].expand(-1, -1, 2).float()
+    mesh = MT.FaceGeomFeatures(positions=False)(MT.RandomMirror(axis, p=1)(data))
+    assert torch.equal(mesh.pos[:, axis], -data.pos[:, axis])
+    assert ((mesh.x[:, 1:4] * mesh.centroids()).sum(1) > 0.9).all()
+    assert torch.equal(mesh.uv[..., 0].long(), mesh.face.T)
+    assert torch.equal(MT.RandomMirror(axis, p=0)(data).pos, data.pos)
+
+
+def test_a_crop_is_whole_neighbouring_clusters_with_labels():
+    mesh = MT.KMeansClusters(100)(grid(500, 2))
+    mesh.face_id = torch.arange(2000)
+    mesh.y = torch.where(mesh.face_id < 300, 1, -1)
+    for _ in range(10):
+        crop = MT.RandomClusterCrop(10)(mesh)
+        assert crop.num_clusters == 10 and (crop.y == 1).any()
+        assert (
+            torch.isin(mesh.cluster, mesh.cluster[crop.face_id]).sum() == crop.num_nodes
+        )
+        assert crop.pos[:, 0].max() - crop.pos[:, 0].min() < 100
+
+
+def test_repr_shows_every_option():
+    assert repr(MT.RandomMirror(1, 0.25)) == 'RandomMirror(axis=1, p=0.25)'
