@@ -2,5 +2,6 @@
 
 from .convert import as_mesh
 from .mesh_data import MeshData
+from .tokens import Tokens
 
-__all__ = ['MeshData', 'as_mesh']
+__all__ = ['MeshData', 'Tokens', 'as_mesh']

@@ -10,12 +10,15 @@ from torch_geometric.utils import scatter, subgraph
 
 from ..geometry import face_centroids, weld_vertices
 from ..geometry._arrays import Array, mesh_arrays
+from .tokens import Tokens
 
 _LEVELS = {
     **dict.fromkeys(['pos', 'file_pos', 'weld', 'normal'], 'vertex'),
     **dict.fromkeys(['face', 'x', 'y', 'tex', 'hks', 'cluster', 'batch'], 'face'),
     **dict.fromkeys(['uv', 'texture_id', 'polygon', 'corner', 'confidence'], 'face'),
-    **dict.fromkeys(['origin', 'ptr'], 'mesh'),
+    **dict.fromkeys(['eigenvectors'], 'face'),
+    **dict.fromkeys(['origin', 'ptr', 'token_group', 'token_count'], 'mesh'),
+    **dict.fromkeys(['token_level', 'token_ratios', 'token_home'], 'mesh'),
 }
 _PREFIXES = ('vertex', 'face', 'edge', 'mesh')
 _ON_CPU = ('origin', 'file_pos')  # float64, which some devices lack.
@@ -67,8 +70,12 @@ class MeshData(Data):
         setattr(self, key, value)
 
     def __inc__(self, key: str, value: Any, *args: Any, **kwargs: Any) -> Any:
-        if key in ('face', 'weld'):
+        if key in ('face', 'weld', 'token_group'):
             return self.num_vertices
+        if key == 'token_home':
+            return self.num_nodes
+        if key == 'vertex_token':
+            return len(self.token_group)
         if key == 'cluster':
             return self.num_clusters
         return super().__inc__(key, value, *args, **kwargs)
@@ -87,6 +94,22 @@ class MeshData(Data):
     def welded_face(self) -> Tensor:
         """``face`` with one vertex for all those that were at one position."""
         return self.weld[self.face] if 'weld' in self else self.face
+
+    @property
+    def tokens(self) -> Tokens:
+        """The tokens and geodesic ranges that ``GeodesicRadius`` has stored."""
+        if 'token_group' not in self:
+            raise ValueError('the mesh has no tokens; apply GeodesicRadius first')
+        return Tokens(
+            self.token_group,
+            self.token_count,
+            self.token_level,
+            self.token_ratios,
+            self.token_home,
+            self.vertex_token,
+            self.vertex_token_weight,
+            self.face,
+        )
 
     def centroids(self) -> Tensor:
         """The mean of each face's corners, ``[F, 3]``, relative to ``origin``."""
@@ -158,6 +181,10 @@ class MeshData(Data):
         Unused vertices are dropped and clusters are renumbered. ``polygon``
         still names the faces of the file.
         """
+        if 'token_group' in self:
+            raise ValueError(
+                'geodesic ranges cannot be cut; crop before GeodesicRadius'
+            )
         if subset.dtype == torch.bool:
             if subset.shape != (self.num_nodes,):
                 raise ValueError(

@@ -1,7 +1,23 @@
 """Datasets of labelled meshes."""
 
 from .base import MeshDataset
+from .classes import Classes
+from .coseg import COSEG
 from .hessigheim3d import Hessigheim3D
+from .human_body import HumanBody
+from .labeled_psb import LabeledPSB
+from .mesh_folder import MeshFolder
+from .sum import SUM
 from .synthetic_town import SyntheticTown
 
-__all__ = ['Hessigheim3D', 'MeshDataset', 'SyntheticTown']
+__all__ = [
+    'COSEG',
+    'SUM',
+    'Classes',
+    'Hessigheim3D',
+    'HumanBody',
+    'LabeledPSB',
+    'MeshDataset',
+    'MeshFolder',
+    'SyntheticTown',
+]

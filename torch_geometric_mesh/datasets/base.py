@@ -10,6 +10,12 @@ from .cache import MeshCache, Source
 SPLITS = ('train', 'val', 'test')
 
 
+def check_split(split: str) -> str:
+    if split not in SPLITS:
+        raise ValueError(f"'split' must be one of {SPLITS}, got {split!r}")
+    return split
+
+
 class MeshDataset(InMemoryDataset):
     """An in-memory dataset of labelled meshes, whose cache is never stale.
 
@@ -29,6 +35,7 @@ class MeshDataset(InMemoryDataset):
 
     class_names: Sequence[str] = ()
     palette: Sequence[Sequence[int]] | None = None
+    weighting = 'count'  # How the dataset's authors score: by face count or area.
 
     def __init__(
         self,
@@ -41,9 +48,7 @@ class MeshDataset(InMemoryDataset):
         num_workers: int = 0,
         log: bool = True,
     ) -> None:
-        if split not in SPLITS:
-            raise ValueError(f"'split' must be one of {SPLITS}, got {split!r}")
-        self.split = split
+        self.split = check_split(split)
         # With no download() or process() to call, PyG leaves the cache to us. Its
         # own only warns when it is stale, and unpickles without restriction.
         super().__init__(

@@ -11,7 +11,8 @@ from tqdm import tqdm
 
 from .. import __version__
 from ..data import MeshData
-from ..io._files import atomic_write, naming
+from ..io._files import atomic_write, naming, raise_together
+from ..io.obj import library_paths
 from ..io.texture import texture_file
 from ._fingerprint import fingerprint
 
@@ -30,7 +31,7 @@ class MeshCache:
     """One file for each processed mesh, made again whenever it is out of date.
 
     A file's name stands for the transforms, the options and the package version.
-    Inside are the sizes and times of the raw files, textures included. Files
+    Inside are the sizes and times of the raw files, materials and textures included. Files
     appear whole or not at all, and reading one runs no code from it.
     """
 
@@ -53,9 +54,9 @@ class MeshCache:
     def _read(self, source: Source, mmap: bool = False) -> dict[str, Any]:
         return torch.load(self._path(source), weights_only=True, mmap=mmap)
 
-    def load(self, source: Source) -> Data | None:
+    def load(self, source: Source, mmap: bool = False) -> Any:
         """The processed mesh, or ``None`` if ``pre_filter`` has left it out."""
-        entry = self._read(source)
+        entry = self._read(source, mmap)
         if entry['data'] is None:
             return None
         return (MeshData if entry['mesh'] else Data).from_dict(entry['data'])
@@ -75,11 +76,7 @@ class MeshCache:
             errors = [
                 e for e in tqdm(results, 'Processing', len(stale), disable=quiet) if e
             ]
-        if len(errors) > 1:
-            others = '; '.join(map(str, errors[1:4]))
-            raise ValueError(f'{errors[0]} ({len(errors) - 1} more failed: {others})')
-        if errors:
-            raise errors[0]
+        raise_together(errors)
 
     def _is_current(self, source: Source) -> bool:
         try:
@@ -99,6 +96,7 @@ class MeshCache:
         stamps = _stamps([source.path, *source.companions])
         data = source.read()
         stamps |= _stamps(map(texture_file, data.get('texture_paths', [])))
+        stamps |= _stamps(mtl for file in stamps for mtl in library_paths(Path(file)))
         entry: dict[str, Any] = {'stamps': stamps, 'data': None}
         with naming(source.path):
             if self.pre_filter is None or self.pre_filter(data):

@@ -77,7 +77,7 @@ class Hessigheim3D(MeshDataset):
         # Test tiles may come without labels.
         is_labelled = self.split != 'test' or labelled.exists()
         read = partial(_read_tile, path, labelled if is_labelled else None)
-        return Source(path, [labelled, *sorted(tile.glob('*.mtl'))], read)
+        return Source(path, [labelled], read)
 
 
 def _read_tile(path: Path, labelled: Path | None) -> MeshData:

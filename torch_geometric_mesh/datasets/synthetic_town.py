@@ -1,4 +1,3 @@
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +11,7 @@ from ..geometry import face_centroids, weld_vertices
 from ..geometry._arrays import Array
 from ..io import write_mesh
 from ..io._files import PathLike
+from ._download import new_folder
 from ._town_shapes import SHRUB, TILE, TREE, Patch, Town
 from .base import SPLITS
 from .cache import Source
@@ -69,12 +69,8 @@ class SyntheticTown(Hessigheim3D):
 
     def sources(self) -> list[Source]:
         if not Path(self.raw_dir).exists():
-            Path(self.root).mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=self.root) as scratch:
-                self._generate(
-                    Path(scratch, 'raw', f'Epoch_{self.epoch}/Mesh/per_tile')
-                )
-                Path(scratch, 'raw').rename(self.raw_dir)
+            with new_folder(Path(self.raw_dir)) as scratch:
+                self._generate(scratch / f'Epoch_{self.epoch}/Mesh/per_tile')
         return super().sources()
 
     def _generate(self, folder: Path) -> None:

@@ -2,16 +2,30 @@
 
 from .adjacency import face_adjacency
 from .faces import face_areas_normals, face_centroids, majority, neighbor_angles
+from .geodesic import geodesic_distance
 from .kmeans import kmeans
+from .laplacian import laplacian
 from .partition import partition_points
 from .rasterize import texture_statistics
+from .sampling import farthest_points
+from .spectrum import (
+    component_eigenvectors,
+    heat_kernel_signature,
+    laplacian_eigenpairs,
+)
 from .weld import used_vertices, weld_vertices
 
 __all__ = [
+    'component_eigenvectors',
     'face_adjacency',
     'face_areas_normals',
     'face_centroids',
+    'farthest_points',
+    'geodesic_distance',
+    'heat_kernel_signature',
     'kmeans',
+    'laplacian',
+    'laplacian_eigenpairs',
     'majority',
     'neighbor_angles',
     'partition_points',

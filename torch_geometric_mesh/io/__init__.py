@@ -1,13 +1,17 @@
 """Mesh and label files, in and out."""
 
+from .discover import read_labelled_mesh
 from .labels import read_labels, write_labels
 from .mesh import MESH_SUFFIXES, read_mesh, write_mesh
 from .palette import label_colors
+from .summary import inspect_mesh
 from .texture import read_texture
 
 __all__ = [
     'MESH_SUFFIXES',
+    'inspect_mesh',
     'label_colors',
+    'read_labelled_mesh',
     'read_labels',
     'read_mesh',
     'read_texture',

@@ -33,6 +33,16 @@ def naming(path: PathLike) -> Iterator[None]:
         raise ValueError(f'{path}: {error}') from error
 
 
+def raise_together(errors: list[Exception]) -> None:
+    """Raises the errors of several files, if there are any, as one line."""
+    if len(errors) > 1:
+        names = [str(error).partition(': ')[0] for error in errors[1:]]
+        others = ', '.join(names[:5] + ['...'] * (len(names) > 5))
+        raise ValueError(f'{errors[0]} ({len(errors) - 1} more failed: {others})')
+    if errors:
+        raise errors[0]
+
+
 def beside(path: Path, name: str) -> str:
     """The absolute path of a file that ``path`` refers to by ``name``.
 

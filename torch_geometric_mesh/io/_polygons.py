@@ -22,13 +22,15 @@ class Labels(NamedTuple):
     values: Array
     names: list[str]
     per_vertex: bool = False
+    by_name: bool = False  # The ids only number this file's names.
 
 
 def labels_by_name(code: Array, names: list[str]) -> Labels:
     """Numbers the ``names`` that ``code`` uses in sorted order; -1 stays."""
     used = sorted({names[i] for i in np.unique(code[code >= 0])})
     rank = {name: i for i, name in enumerate(used)}
-    return Labels(np.array([rank.get(name, -1) for name in names] + [-1])[code], used)
+    values = np.array([rank.get(name, -1) for name in names] + [-1])[code]
+    return Labels(values, used, by_name=True)
 
 
 def name_comments(names: list[str]) -> list[str]:

@@ -70,7 +70,7 @@ def read_trimesh(path: Path) -> Polygons:
         np.concatenate(uv),
         np.repeat(texture, faces),
         [f'{path.resolve()}#{i}' for i in number.values()],
-        {'object': Labels(objects, names)},
+        {'object': Labels(objects, names, by_name=True)},
     )
 
 

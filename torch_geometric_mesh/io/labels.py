@@ -10,17 +10,17 @@ from ._files import PathLike, atomic_write, naming
 from ._polygons import Labels, Polygons, labels_by_name
 from ._table import Table, integers, write_matrix
 
-LabelSource = PathLike | Tensor | Array | list[int] | None
+LabelSource = PathLike | Tensor | Array | list[int]
 
 
 def read_labels(path: PathLike) -> Tensor:
     """Reads whole numbers from ``.npy`` or text, as int64 ``[N]``.
 
-    Text is one column or one row, perhaps under a heading. The layout of the
-    labelled Princeton benchmark is read too: a class name, then a row of its
-    face numbers, and so on; classes are then numbered in sorted order.
+    Text is one column or one row, perhaps under a heading. Names are numbered in
+    sorted order. They may stand one to a line or, as in the labelled Princeton
+    benchmark, each above a row of its face numbers.
     """
-    return torch.from_numpy(_read_label_file(Path(path)).values)
+    return torch.from_numpy(read_label_file(Path(path)).values)
 
 
 def write_labels(labels: Tensor | Array, path: PathLike) -> None:
@@ -29,7 +29,7 @@ def write_labels(labels: Tensor | Array, path: PathLike) -> None:
         write_matrix(file, integers(to_array(labels, None).ravel(), 'a label'), '%d')
 
 
-def _read_label_file(path: Path, count: int | None = None) -> Labels:
+def read_label_file(path: Path, count: int | None = None) -> Labels:
     with naming(path):
         if path.suffix.lower() == '.npy':
             try:  # Mapped, so that a header cannot ask for more than is there.
@@ -38,6 +38,9 @@ def _read_label_file(path: Path, count: int | None = None) -> Labels:
                 raise ValueError('the file is truncated') from error
         table = Table(path.read_bytes().translate(bytes.maketrans(b',;"', b'   ')))
         is_name = np.isnan(table.values[table.first[table.size > 0]])
+        if len(table) > 1 and is_name.all():  # One name a line.
+            names = [table.line(row).strip() for row in range(len(table))]
+            return labels_by_name(np.arange(len(names)), names)
         if len(table) > 1 and is_name[0] and _lists_faces(table, is_name):
             return _read_face_lists(table, is_name, count)
         rows = np.arange(int(is_name[:1].any()), len(table))
@@ -79,12 +82,9 @@ def _checked(values: Array) -> Labels:
     return Labels(integers(np.asarray(values).ravel(), 'a label'), [])
 
 
-def find_labels(mesh: Polygons, source: LabelSource) -> Labels | None:
+def find_labels(mesh: Polygons, source: LabelSource) -> Labels:
     """The labels that ``source`` stands for, one for each face of the file."""
     faces, vertices = len(mesh.size), len(mesh.pos)
-    if source is None and 'label' not in mesh.labels:
-        return None
-    source = 'label' if source is None else source
     if isinstance(source, str) and source in mesh.labels:
         labels = mesh.labels[source]
     elif isinstance(source, str) and source == 'color' and mesh.colors is not None:
@@ -96,7 +96,7 @@ def find_labels(mesh: Polygons, source: LabelSource) -> Labels | None:
         raise ValueError(f"the file has no '{source}' to take labels from: {offered=}")
     else:
         if isinstance(source, str | os.PathLike):
-            labels, name = _read_label_file(Path(source), faces), str(source)
+            labels, name = read_label_file(Path(source), faces), str(source)
         else:
             labels, name = _checked(to_array(np.asarray(source), None)), "'labels'"
         count = len(labels.values)
@@ -109,7 +109,7 @@ def find_labels(mesh: Polygons, source: LabelSource) -> Labels | None:
     values = integers(labels.values, 'a label')
     if labels.per_vertex:
         values = _vote(values[mesh.index], mesh.size)
-    return Labels(values, labels.names)
+    return labels._replace(values=values, per_vertex=False)
 
 
 def _color_labels(colors: Array) -> Labels:

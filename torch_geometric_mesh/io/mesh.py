@@ -7,7 +7,7 @@ from torch_geometric.data import Data
 from ..data import MeshData, as_mesh
 from ..data.convert import single_mesh
 from ._files import PathLike, atomic_write, naming
-from ._polygons import Polygons
+from ._polygons import Labels, Polygons
 from ._table import integers
 from ._trimesh import read_trimesh, write_trimesh
 from .labels import LabelSource, find_labels
@@ -39,7 +39,7 @@ def read_polygons(path: Path) -> Polygons:
     return _FORMATS[_suffix(path)][0](path)
 
 
-def read_mesh(path: PathLike, labels: LabelSource = None) -> MeshData:
+def read_mesh(path: PathLike, labels: LabelSource | None = None) -> MeshData:
     """Reads an OBJ, PLY, OFF, STL or GLB file, keeping its faces' order.
 
     Polygons are cut into triangles, and ``polygon`` names each one's face in the
@@ -61,9 +61,18 @@ def read_mesh(path: PathLike, labels: LabelSource = None) -> MeshData:
     with naming(path):
         polygons = read_polygons(path)
         mesh = polygons.to_mesh()
-        if found := find_labels(polygons, labels):
-            mesh.y = torch.from_numpy(found.values)[mesh.polygon]
-            mesh.class_names = found.names
+        if labels is None and 'label' not in polygons.labels:
+            return mesh
+        return labelled(
+            mesh, find_labels(polygons, 'label' if labels is None else labels)
+        )
+
+
+def labelled(mesh: MeshData, labels: Labels) -> MeshData:
+    mesh.y, mesh.class_names = (
+        torch.from_numpy(labels.values)[mesh.polygon],
+        labels.names,
+    )
     return mesh
 
 

@@ -84,6 +84,14 @@ def _indices(
     return index
 
 
+def library_paths(path: Path) -> list[str]:
+    """The MTL files that ``path`` names, if it is an OBJ."""
+    if path.suffix.lower() != '.obj' or not path.is_file():
+        return []
+    lines = re.findall(rb'mtllib[ \t]+([^\r\n]*)', path.read_bytes())
+    return [mtl for line in lines for mtl in _library_paths(path, decode(line).strip())]
+
+
 def _library_paths(path: Path, text: str) -> list[str]:
     # One statement may name several files, and a name may hold spaces.
     names = re.split(r'(?<=\.mtl)\s+', text, flags=re.IGNORECASE)
@@ -110,7 +118,7 @@ def _apply_materials(out: Polygons, libraries: list[str], has_uv: Array) -> None
             known |= read_mtl(Path(library))
         else:  # Stands in for its images, so that asking for them names it.
             unknown = Material(image=library)
-    code, names, _ = out.labels.get('material', Labels(np.full(len(has_uv), -1), []))
+    code, names, *_ = out.labels.get('material', Labels(np.full(len(has_uv), -1), []))
     materials = [known.get(name, unknown) for name in names]
     # Viewers give a file without ``usemtl`` its library's only material.
     sole = len(known) == 1 and not names

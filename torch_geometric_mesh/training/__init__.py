@@ -1,7 +1,33 @@
-"""Scores, precision and tiling for training and prediction."""
+"""Training, prediction and evaluation, from whole jobs down to their parts."""
 
+from .checkpoint import load_model, save_model, with_classes
+from .evaluate import Report, evaluate
+from .fit import fit
+from .loss import masked_cross_entropy
 from .metrics import Scores
 from .precision import autocast, fast_bfloat16
+from .predict import predict
+from .recipe import Recipe
+from .recipes import RECIPES
+from .segmenter import Segmenter
 from .tiling import cluster_tiles
+from .train import train
 
-__all__ = ['Scores', 'autocast', 'cluster_tiles', 'fast_bfloat16']
+__all__ = [
+    'RECIPES',
+    'Recipe',
+    'Report',
+    'Scores',
+    'Segmenter',
+    'autocast',
+    'cluster_tiles',
+    'evaluate',
+    'fast_bfloat16',
+    'fit',
+    'load_model',
+    'masked_cross_entropy',
+    'predict',
+    'save_model',
+    'train',
+    'with_classes',
+]

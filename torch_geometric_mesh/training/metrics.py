@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -55,6 +56,22 @@ class Scores:
     @property
     def accuracy(self) -> float:
         return float((100 * self.confusion.trace() / self.confusion.sum()).nan_to_num())
+
+    def to_dict(self, class_names: Sequence[str]) -> dict[str, Any]:
+        """All scores as plain values; a class that does not occur has ``None``."""
+
+        def by_class(values: Tensor) -> dict[str, float | None]:
+            rows = zip(class_names, values.tolist(), self.present)
+            return {name: value if seen else None for name, value, seen in rows}
+
+        return {
+            'accuracy': self.accuracy,
+            'mean_f1': self.mean_f1,
+            'mean_iou': self.mean_iou,
+            'f1': by_class(self.f1),
+            'iou': by_class(self.iou),
+            'confusion': self.confusion.tolist(),
+        }
 
     def table(self, class_names: Sequence[str]) -> str:
         width = max(len(name) for name in [*class_names, 'overall accuracy'])

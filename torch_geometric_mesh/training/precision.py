@@ -1,10 +1,16 @@
 import torch
 
+Device = torch.device | str
 
-def fast_bfloat16(device: torch.device | str = 'cpu') -> bool:
+
+def best_device() -> torch.device:
+    return torch.device('cuda' if torch.cuda.is_available() else 'cpu')
+
+
+def fast_bfloat16(device: Device = 'cpu') -> bool:
     """Whether ``device`` multiplies bf16 matrices in hardware.
 
-    They are then several times as fast as float32, and far slower otherwise.
+    Large ones are then several times as fast as float32, and far slower otherwise.
     """
     device = torch.device(device)
     if device.type == 'cuda':
@@ -13,8 +19,17 @@ def fast_bfloat16(device: torch.device | str = 'cpu') -> bool:
     return device.type == 'cpu' and any(map(has.get, ('avx512_bf16', 'amx_bf16')))
 
 
-def autocast(device: torch.device | str = 'cpu') -> torch.autocast:
-    """A context that computes in bf16 where that is fast, else in float32."""
-    return torch.autocast(
-        torch.device(device).type, torch.bfloat16, fast_bfloat16(device)
-    )
+def uses_bfloat16(device: Device, wide: bool) -> bool:
+    return fast_bfloat16(device) and (wide or torch.device(device).type != 'cpu')
+
+
+def autocast(device: Device = 'cpu', wide: bool = True) -> torch.autocast:
+    """A context that computes in bf16 where that is fast, else in float32.
+
+    Args:
+        device: Where the model runs.
+        wide: Whether it has 128 channels or more. A CPU compiles a bf16 product for
+            each new shape, which costs a narrower model more than it gains.
+    """
+    kind = torch.device(device).type
+    return torch.autocast(kind, torch.bfloat16, uses_bfloat16(device, wide))

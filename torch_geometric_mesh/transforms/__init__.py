@@ -4,22 +4,17 @@ from .base import MeshTransform
 from .face_adjacency import FaceAdjacency
 from .face_geom_features import FaceGeomFeatures
 from .gaussian_jitter import GaussianJitter
+from .geodesic_radius import GeodesicRadius
+from .heat_kernel_signature import HeatKernelSignature
 from .kmeans_clusters import KMeansClusters
+from .laplacian_eigenvectors import LaplacianEigenvectors
+from .normalize_area import NormalizeArea
 from .random_cluster_crop import RandomClusterCrop
+from .random_face_drop import RandomFaceDrop
 from .random_mirror import RandomMirror
 from .random_rotate_3d import RandomRotate3D
+from .random_stretch import RandomStretch
 from .texture_stats import TextureStats
 from .to_face_graph import ToFaceGraph
 
-__all__ = [
-    'FaceAdjacency',
-    'FaceGeomFeatures',
-    'GaussianJitter',
-    'KMeansClusters',
-    'MeshTransform',
-    'RandomClusterCrop',
-    'RandomMirror',
-    'RandomRotate3D',
-    'TextureStats',
-    'ToFaceGraph',
-]
+__all__ = ['FaceAdjacency', 'FaceGeomFeatures', 'GaussianJitter', 'GeodesicRadius', 'HeatKernelSignature', 'KMeansClusters', 'LaplacianEigenvectors', 'MeshTransform', 'NormalizeArea', 'RandomClusterCrop', 'RandomFaceDrop', 'RandomMirror', 'RandomRotate3D', 'RandomStretch', 'TextureStats', 'ToFaceGraph']

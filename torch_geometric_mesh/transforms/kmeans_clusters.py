@@ -18,13 +18,14 @@ class KMeansClusters(MeshTransform):
         num_clusters: How many clusters to make. (default: 300)
         faces_per_cluster: Their mean size, instead of their number.
         seed: The same seed gives the same clusters, whatever the global one is.
+            ``None`` draws one from torch at each call, as an augmentation.
     """
 
     def __init__(
         self,
         num_clusters: int | None = None,
         faces_per_cluster: int | None = None,
-        seed: int = 0,
+        seed: int | None = 0,
     ) -> None:
         if faces_per_cluster is None:
             num_clusters = 300 if num_clusters is None else num_clusters
@@ -39,13 +40,14 @@ class KMeansClusters(MeshTransform):
 
     def forward(self, data: MeshData) -> MeshData:
         count = self.num_clusters or math.ceil(data.num_nodes / self.faces_per_cluster)
+        seed = int(torch.randint(1 << 31, ())) if self.seed is None else self.seed
         vertex, face = used_vertices(data.welded_face)
-        votes = kmeans(data.pos[vertex], max(count, 1), self.seed)[face]
+        votes = kmeans(data.pos[vertex], max(count, 1), seed)[face]
         cluster = majority(votes)
 
         a, b, c = votes
         tied = ((a != b) & (b != c) & (c != a)).nonzero().view(-1)
-        generator = torch.Generator().manual_seed(self.seed)
+        generator = torch.Generator().manual_seed(seed)
         corner = torch.randint(3, tied.shape, generator=generator).to(tied.device)
         cluster[tied] = votes[corner, tied]
 

@@ -12,8 +12,9 @@ from torch_geometric.data import Data
 from ..data import as_mesh
 from ..geometry import face_areas_normals
 from ..io import label_colors
-from ..io._files import PathLike, atomic_write
+from ..io._files import PathLike
 from ..io.palette import Palette
+from ..training.charts import save_figure
 
 _UNLABELLED = 0.3
 
@@ -84,5 +85,4 @@ def plot_labels(
     )
     for text in legend.get_texts():
         text.set_parse_math(False)
-    with atomic_write(path) as file:
-        figure.savefig(file, format='png', dpi=120)
+    save_figure(figure, path)

@@ -1,0 +1,79 @@
+"""NoMeFormer against its paper's random forest, on a strip of the Delft city model.
+
+The mesh is cut before any feature is computed, and the eight classes with 500 faces or
+more are scored by face count. Settings were chosen with --split val, which never
+touches the test strip. The test run trains on all that lies outside it.
+"""
+
+import argparse
+from dataclasses import replace
+
+import torch
+from common import data_path, spread
+from sklearn.ensemble import RandomForestClassifier
+
+import torch_geometric_mesh.transforms as MT
+from torch_geometric_mesh.datasets import Classes
+from torch_geometric_mesh.io import read_mesh
+from torch_geometric_mesh.training import RECIPES, Scores, Segmenter, fit
+
+NAMES = ['Building', 'BuildingWall', 'Forest', 'Road', 'Separation', 'SeparationWall', 'Terrain', 'Water']
+
+
+def load(split):
+    mesh = read_mesh(data_path('delft_3dfier/testarea.obj'), labels='material')
+    classes = Classes.from_mapping({n: n for n in NAMES}, set(mesh.class_names) - {*NAMES})
+    mesh.y = classes.encode(mesh)
+    x = mesh.coordinates()[mesh.face, 0].mean(0)
+    test = (x >= 84_930) & (x < 84_970)
+    # The strips on both sides of it: the eastern one alone has almost no walls or water.
+    val = (x >= 84_915) & (x < 84_990) & ~test
+    scored = test if split == 'test' else val
+    return classes, mesh.subgraph(~test & ~scored), mesh.subgraph(scored)
+
+
+def forest(train, scored, seed):
+    cluster = MT.KMeansClusters(faces_per_cluster=256, seed=seed)
+    x, x_scored = (MT.FaceGeomFeatures()(cluster(mesh)).x for mesh in (train, scored))
+    model = RandomForestClassifier(100, max_depth=20, max_features=5, min_samples_split=10, random_state=seed)
+    model.fit(x[train.y >= 0], train.y[train.y >= 0])
+    return torch.from_numpy(model.predict(x_scored))
+
+
+def network(recipe, classes, train, scored, seed, steps):
+    torch.manual_seed(seed)
+    segmenter = Segmenter(recipe, classes)
+    fit(segmenter, [segmenter.prepare(train)], max_steps=steps, seed=seed, log=False)
+    return segmenter.predict(scored).y
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument('models', nargs='*', default=['forest', 'LG2', 'L2'])
+    parser.add_argument('--split', default='test', choices=['val', 'test'])
+    parser.add_argument('--steps', type=int, default=6000)
+    parser.add_argument('--seeds', type=int, default=3)
+    args = parser.parse_args()
+    classes, train, scored = load(args.split)
+    print(f'{train.num_nodes} faces train, {scored.num_nodes} are scored ({args.split})')
+    for name in args.models:
+        runs = []
+        for seed in range(args.seeds):
+            if name == 'forest':
+                pred = forest(train, scored, seed)
+            else:
+                recipe = RECIPES['nomeformer']('scene', 2)
+                recipe = replace(recipe, options=recipe.options | {'variant': name})
+                pred = network(recipe, classes, train, scored, seed, args.steps)
+            runs.append(Scores(len(NAMES)).update(pred, scored.y))
+        print(
+            f'{name:8} mean F1 {spread([s.mean_f1 for s in runs])}, without Water '
+            f'{spread([s.f1[:-1].mean().item() for s in runs])}, accuracy '
+            f'{spread([s.accuracy for s in runs])}; by class',
+            *(f'{f1:.0f}' for f1 in torch.stack([s.f1 for s in runs]).mean(0)),
+            flush=True,
+        )
+
+
+if __name__ == '__main__':
+    main()

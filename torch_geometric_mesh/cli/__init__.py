@@ -1,0 +1,5 @@
+"""The ``tgmesh`` command: it parses arguments and calls the library."""
+
+from .main import main
+
+__all__ = ['main']

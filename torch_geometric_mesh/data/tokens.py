@@ -1,0 +1,63 @@
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch import Tensor
+
+
+@dataclass
+class Tokens:
+    """What ``GeodesicRadius`` has stored on a mesh or a batch: ``data.tokens``.
+
+    Attributes:
+        group: Each token's vertex and then its nearest vertices, ``[M, G]``.
+        count: The number of tokens in each mesh, ``[B]``.
+        level: For each mesh in turn, a flattened ``[count, count]`` uint8 matrix.
+            Entry ``(i, j)`` is the first range of token ``i`` that holds token ``j``.
+        ratios: Each mesh's ranges, ``[B, R]``.
+        home: For each token, the nearest of the faces at its vertex, ``[M]``.
+        nearest: Each vertex's three nearest tokens along the surface, ``[V, 3]``.
+        weight: Their shares of the vertex, ``[V, 3]``.
+        face: The mesh's faces, ``[3, F]``.
+    """
+
+    group: Tensor
+    count: Tensor
+    level: Tensor
+    ratios: Tensor
+    home: Tensor
+    nearest: Tensor
+    weight: Tensor
+    face: Tensor
+    # What layers derive from a range, so that those at the same range share it.
+    cache: dict[int, Any] = field(default_factory=dict, repr=False)
+
+    @property
+    def batch(self) -> Tensor:
+        """Each token's mesh, ``[M]``."""
+        return torch.repeat_interleave(self.count)
+
+    def masks(self, scale: int) -> list[Tensor]:
+        """For each mesh, whether token ``j`` is in range ``scale`` of token ``i``."""
+        ranges = self.ratios.size(1)
+        if not -ranges <= scale < ranges:
+            raise ValueError(f'there is no range {scale}: the mesh has {ranges}')
+        counts = self.count.tolist()
+        parts = (self.level <= scale % ranges).split([n * n for n in counts])
+        return [part.view(n, n) for part, n in zip(parts, counts)]
+
+    def edge_index(self, scale: int) -> Tensor:
+        """The edges ``[2, E]`` to each token from those within its range ``scale``."""
+        first = self.count.cumsum(0) - self.count
+        pairs = [mask.nonzero() + n for mask, n in zip(self.masks(scale), first)]
+        return torch.cat(pairs).T.flip(0)
+
+    def to_faces(self, x: Tensor) -> Tensor:
+        """Interpolates ``[M, C]`` to the vertices, and averages it to ``[F, C]``."""
+        # With channels first, the backward pass is a fast scatter along rows.
+        x = (_take(x.T.contiguous(), self.nearest.T) * self.weight.T).sum(1)
+        return _take(x, self.face).mean(1).T
+
+
+def _take(x: Tensor, index: Tensor) -> Tensor:
+    return x.gather(1, index.flatten().expand(len(x), -1)).unflatten(1, index.shape)

@@ -1,0 +1,78 @@
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from ..data import MeshData
+
+ClassMap = Mapping[int | str, str]
+
+
+def label_keys(mesh: MeshData) -> dict[int, tuple[str, str]]:
+    """For each label in a mesh, what identifies it across files, and its name."""
+    names = mesh.get('class_names', [])
+    out = {}
+    for i in mesh.y[mesh.y >= 0].unique().tolist():
+        name = names[i] if i < len(names) else str(i)
+        out[i] = (name if mesh.get('labels_by_name') else str(i)), name
+    return out
+
+
+@dataclass
+class Classes:
+    """One table between a user's labels and a model's classes ``0..C-1``.
+
+    Attributes:
+        names: Each class's name.
+        ids: Its number in label files: the user's own or, where the user's labels
+            are names, its place in ``names``.
+        lookup: The class, or -1, for each label in the user's files, as text.
+    """
+
+    names: list[str]
+    ids: list[int]
+    lookup: dict[str, int]
+
+    @classmethod
+    def from_mapping(
+        cls, classes: ClassMap, ignore: Iterable[int | str] = ()
+    ) -> 'Classes':
+        """Gives each id or name in the files a class name; equal ones are merged."""
+        skipped = dict.fromkeys(map(str, ignore), -1)
+        named = {str(k): name for k, name in classes.items() if str(k) not in skipped}
+        first = {name: key for key, name in reversed(named.items())}
+        names = list(dict.fromkeys(named.values()))
+        numeric = all(key.isdecimal() for key in named)
+        ids = [int(first[name]) if numeric else i for i, name in enumerate(names)]
+        return cls(names, ids, {k: names.index(v) for k, v in named.items()} | skipped)
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def __str__(self) -> str:
+        pairs = zip(map(str, self.ids), self.names)
+        return ', '.join(i if i == name else f'{i}={name}' for i, name in pairs)
+
+    @property
+    def names_by_id(self) -> list[str]:
+        """``class_names`` for a mesh whose ``y`` holds :attr:`ids`."""
+        named = {i: name for i, name in zip(self.ids, self.names) if name != str(i)}
+        return [named.get(i, str(i)) for i in range(max(named, default=-1) + 1)]
+
+    def encode(self, mesh: MeshData) -> Tensor:
+        """The class of each face of a mesh that holds the user's labels."""
+        values, inverse = mesh.y.unique(return_inverse=True)
+        found = {}
+        for i, (key, name) in label_keys(mesh).items():
+            found[i] = self.lookup.get(key, self.lookup.get(name))
+            if found[i] is None:
+                raise ValueError(
+                    f'the label {key} is none of the classes ({", ".join(self.lookup)}); '
+                    "list it in the option 'classes' or 'ignore'"
+                )
+        return torch.tensor([found.get(i, -1) for i in values.tolist()])[inverse]
+
+    def decode(self, y: Tensor) -> Tensor:
+        """The user's id for each class in ``y``."""
+        return y.new_tensor([*self.ids, -1])[y]

@@ -1,0 +1,12 @@
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+
+def masked_cross_entropy(
+    logits: Tensor, y: Tensor, weight: Tensor | None = None
+) -> Tensor:
+    """Cross-entropy over the labelled faces; 0, not NaN, if there are none."""
+    weight = torch.ones_like(logits[0]) if weight is None else weight.to(logits)
+    total = F.cross_entropy(logits, y, weight, ignore_index=-1, reduction='sum')
+    return total / (weight[y] * (y >= 0)).sum().clamp(min=1e-12)

@@ -1,0 +1,148 @@
+import copy
+import math
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import lightning
+import torch
+from torch import Tensor
+from torch_geometric.loader import DataLoader
+
+from ..data import MeshData
+from .loss import masked_cross_entropy
+from .recipe import compose
+from .segmenter import Evaluation, Segmenter
+
+_WARMUP = 0.05
+_EPOCH_STEPS = (50, 1000)
+_VALIDATIONS = 10
+
+
+class _Samples(torch.utils.data.Dataset):
+    def __init__(self, meshes: Sequence[MeshData], segmenter: Segmenter) -> None:
+        self.meshes = meshes
+        self.transform = compose(segmenter.recipe.augment)
+
+    def __getitem__(self, index: int) -> MeshData:
+        return self.transform(self.meshes[index])
+
+
+class SegmentationModule(lightning.LightningModule):
+    """Trains a :class:`Segmenter` for a budget of seconds, of steps, or of both.
+
+    The learning rate follows the share of the budget that is spent, so the schedule
+    always fits. Validation runs at about every tenth of it, and the weights with the
+    best mean IoU are kept.
+
+    Args:
+        segmenter: What to train.
+        train: Meshes that have had the recipe's ``prepare`` steps.
+        val: Likewise; without any, the last weights count as the best.
+        faces: Each training mesh's number of faces in each class, ``[N, C]``.
+        max_time: Seconds, from the first step.
+        max_steps: Steps.
+        seed: Of the samples and their augmentation.
+    """
+
+    def __init__(
+        self,
+        segmenter: Segmenter,
+        train: Sequence[MeshData],
+        val: Sequence[MeshData],
+        faces: Tensor,
+        max_time: float | None,
+        max_steps: int | None,
+        seed: int,
+    ) -> None:
+        super().__init__()
+        self.segmenter, self.recipe = segmenter, segmenter.recipe
+        self.samples, self.val, self.faces = _Samples(train, segmenter), val, faces
+        self.max_time, self.max_steps, self.seed = max_time, max_steps, seed
+        self.class_weight = faces.sum(0).clamp(min=1).float() ** -self.recipe.balance
+        self.elapsed = 0.0
+        self.history: list[dict[str, float]] = []
+        self.best: dict[str, Any] = {'score': -math.inf}
+        self._losses: list[Tensor] = []
+
+    @property
+    def progress(self) -> float:
+        by_time = self.elapsed / (self.max_time or math.inf)
+        return max(by_time, self.global_step / (self.max_steps or math.inf))
+
+    def train_dataloader(self) -> DataLoader:
+        # Seeded by epoch, so that a resumed run draws what an unbroken one does.
+        place = self.seed, self.current_epoch, self.global_rank
+        torch.manual_seed(hash(place) % (1 << 32))
+        labelled = self.faces.sum(1).double()
+        # A crop shows a part of a scene, so larger scenes need more of them.
+        weight = labelled if self.recipe.kind == 'scene' else labelled.sign()
+        size, (least, most) = self.recipe.batch_size, _EPOCH_STEPS
+        steps = min(max(len(weight) // (size * self.trainer.world_size), least), most)
+        return DataLoader(
+            self.samples,
+            size,
+            sampler=torch.multinomial(weight, steps * size, replacement=True).tolist(),
+            num_workers=0
+            if self.device.type == 'cpu'
+            else min(torch.get_num_threads(), 4),
+        )
+
+    def configure_optimizers(self) -> torch.optim.Optimizer:
+        decay = self.recipe.weight_decay
+        return torch.optim.AdamW(self.parameters(), weight_decay=decay, fused=True)
+
+    def on_train_start(self) -> None:
+        self._start = time.monotonic() - self.elapsed
+
+    def on_train_batch_start(self, batch: MeshData, batch_idx: int) -> None:
+        done = min(self.progress, 1)
+        factor = min(0.01 + done / _WARMUP, 1) * (1 + math.cos(math.pi * done)) / 2
+        for group in self.trainer.optimizers[0].param_groups:
+            group['lr'] = self.recipe.lr * factor
+
+    def training_step(self, batch: MeshData, batch_idx: int) -> Tensor:
+        loss = masked_cross_entropy(self.segmenter(batch), batch.y, self.class_weight)
+        self._losses.append(loss.detach())
+        return loss
+
+    def on_train_batch_end(self, *args: Any) -> None:
+        # All processes go by one clock, or they would stop at different steps.
+        self.elapsed = self.trainer.strategy.broadcast(time.monotonic() - self._start)
+        if self.progress >= 1:
+            self.trainer.should_stop = True
+
+    def end_epoch(self) -> dict[str, float]:
+        """Validates if that is due, and returns the new row of :attr:`history`."""
+        loss = float(torch.stack(self._losses).mean())
+        self._losses.clear()
+        if not math.isfinite(loss):
+            raise ValueError('training has diverged: the loss is not finite')
+        row = {'step': self.global_step, 'seconds': self.elapsed, 'loss': loss}
+        checked = sum('mean_iou' in earlier for earlier in self.history)
+        last = self.trainer.should_stop
+        if len(self.val) and (last or self.progress * _VALIDATIONS >= checked + 1):
+            scores = self.validate().count
+            row |= {k: getattr(scores, k) for k in ('accuracy', 'mean_f1', 'mean_iou')}
+        if row.get('mean_iou', -math.inf) >= self.best['score']:
+            weights = copy.deepcopy(self.segmenter.state_dict())
+            self.best = {'score': row.get('mean_iou', -math.inf), 'weights': weights}
+        self.history.append(row)
+        return row
+
+    def validate(self) -> Evaluation:
+        """Each process scores its share of the meshes; none is scored twice."""
+        share = range(self.global_rank, len(self.val), self.trainer.world_size)
+        result = self.segmenter.evaluate((self.val[i] for i in share), prepared=True)
+        for scores in result:
+            confusion = scores.confusion.to(self.device)
+            scores.confusion = self.trainer.strategy.reduce(
+                confusion, None, 'sum'
+            ).cpu()
+        return result
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint['run'] = self.elapsed, self.history, self.best
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self.elapsed, self.history, self.best = checkpoint['run']

@@ -1,0 +1,127 @@
+"""The recipes that ``tgmesh train`` offers, and how it chooses among them."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from ..data import MeshData
+from ..geometry import face_areas_normals
+from .recipe import Recipe, Step
+
+KINDS = ('shape', 'scene')
+
+
+def describe(mesh: MeshData) -> tuple[str, int]:
+    """Whether a mesh is a ``'shape'`` or a ``'scene'``, and a scene's vertical axis.
+
+    A scene has map coordinates, or is a wide sheet that mostly faces one way.
+    """
+    area, normal = face_areas_normals(mesh.pos, mesh.face)
+    facing = (area @ normal).abs() / area.sum().clamp(min=1e-30)
+    corners = mesh.pos[mesh.face[0]]
+    extent = corners.amax(0) - corners.amin(0)
+    if mesh.origin[0, :2].abs().max() > max(1e4, 20 * extent.max()):
+        return 'scene', 2
+    up = int(facing.argmax())
+    if facing[up] > 0.15 and extent[up] < 0.6 * extent.max():
+        return 'scene', up
+    return 'shape', 2
+
+
+def _turn(kind: str, up: int) -> list[Step]:
+    if kind == 'shape':  # No mirror: users' classes may tell left from right.
+        return [('RandomRotate3D', {'degrees': 180})]
+    degrees = [180 * (axis == up) for axis in range(3)]
+    return [
+        ('RandomRotate3D', {'degrees': degrees}),
+        ('RandomMirror', {'axis': (up + 1) % 3}),
+    ]
+
+
+def nomeformer(kind: str = 'scene', up: int = 2) -> Recipe:
+    """LG2 at a size that learns in minutes on a CPU."""
+    size: list[Step] = [('NormalizeArea', {})] * (kind == 'shape')
+    clusters = {'faces_per_cluster': 64} if kind == 'scene' else {'num_clusters': 24}
+    return Recipe(
+        'nomeformer',
+        kind,
+        'NoMeFormer',
+        {'variant': 'LG2', 'channels': 64, 'num_layers': 3},
+        prepare=[*size, ('KMeansClusters', clusters)],
+        augment=[
+            ('RandomClusterCrop', {'num_clusters': 24}),
+            # New clusters each time, or the model learns the old ones by heart.
+            ('KMeansClusters', {**clusters, 'seed': None}),
+            ('RandomStretch', {'std': 0.2}),
+            *_turn(kind, up),
+            ('RandomScale', {'scales': (0.83, 1.2)}),
+            ('FaceGeomFeatures', {}),
+            ('RandomFaceDrop', {'p': 0.5}),
+        ],
+        finish=[('FaceGeomFeatures', {})],
+        tile_clusters=24,
+        tile_context=12,
+        weight_decay=0.05,
+        balance=0.75,
+        bfloat16=False,
+    )
+
+
+def nomeformer_large(kind: str = 'scene', up: int = 2) -> Recipe:
+    """LG2 at the paper's size, with 50 clusters a pass; it wants a GPU."""
+    small = nomeformer(kind, up)
+    clusters = {'faces_per_cluster': 512} if kind == 'scene' else {'num_clusters': 50}
+    changed = {'KMeansClusters': clusters, 'RandomClusterCrop': {'num_clusters': 50}}
+
+    def resize(steps: list[Step]) -> list[Step]:
+        return [(name, options | changed.get(name, {})) for name, options in steps]
+
+    return replace(
+        small,
+        name='nomeformer-large',
+        options={'variant': 'LG2'},
+        prepare=resize(small.prepare),
+        augment=resize(small.augment),
+        tile_clusters=50,
+        tile_context=25,
+        lr=2e-4,
+        bfloat16=True,
+    )
+
+
+def meshformer(kind: str = 'shape', up: int = 2) -> Recipe:
+    """MeshFormer on whole meshes."""
+    samples = 256 if kind == 'shape' else 2048
+    return Recipe(
+        'meshformer',
+        kind,
+        'MeshFormer',
+        prepare=[
+            ('HeatKernelSignature', {}),
+            ('GeodesicRadius', {'num_samples': samples}),
+        ],
+        augment=_turn(kind, up),
+        batch_size=4 if kind == 'shape' else 1,
+    )
+
+
+RECIPES: dict[str, Callable[[str, int], Recipe]] = {
+    'nomeformer': nomeformer,
+    'nomeformer-large': nomeformer_large,
+    'meshformer': meshformer,
+}
+
+
+def choose_recipe(
+    meshes: list[MeshData], name: str | None = None, kind: str | None = None
+) -> Recipe:
+    """The recipe for data like ``meshes``, unless ``name`` or ``kind`` say otherwise."""
+    if name not in (None, *RECIPES):
+        raise ValueError(f'the model {name!r} is none of {", ".join(RECIPES)}')
+    if kind not in (None, *KINDS):
+        raise ValueError(f'the kind {kind!r} is none of {", ".join(KINDS)}')
+    votes = [describe(mesh) for mesh in meshes]
+    found, up = max(votes, key=votes.count)
+    kind = kind or found
+    return RECIPES[name or ('nomeformer' if kind == 'scene' else 'meshformer')](
+        kind, up
+    )

@@ -1,0 +1,154 @@
+import warnings
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch_geometric.data import Data
+from torch_geometric.utils import scatter
+
+from ..data import MeshData, as_mesh
+from ..datasets import Classes
+from ..geometry import face_areas_normals
+from .metrics import Scores
+from .precision import autocast
+from .recipe import Recipe, compose, inputs
+from .tiling import cluster_tiles
+
+_SCALE_TOLERANCE = 8
+
+
+class Prediction(NamedTuple):
+    """Each triangle's class from 0, and the probability given to it: both ``[F]``."""
+
+    y: Tensor
+    confidence: Tensor
+
+
+class Evaluation(NamedTuple):
+    """Scores in which each face of the file counts once, or by its area."""
+
+    count: Scores  # type: ignore[assignment]
+    area: Scores
+
+
+class Segmenter(torch.nn.Module):
+    """A network with all that it takes to label a raw mesh.
+
+    Args:
+        recipe: The network and its transforms.
+        classes: The names and ids of its classes.
+        face_size: The side of a typical training face, in the data's unit.
+    """
+
+    def __init__(
+        self, recipe: Recipe, classes: Classes, face_size: float = 0.0
+    ) -> None:
+        super().__init__()
+        self.recipe, self.classes, self.face_size = recipe, classes, face_size
+        self.model = recipe.build(len(classes))
+        self.prepare, self.finish = compose(recipe.prepare), compose(recipe.finish)
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    def forward(self, data: MeshData) -> Tensor:
+        """Logits ``[F, C]`` for a sample or batch that has had all its transforms."""
+        with autocast(self.device, self.recipe.bfloat16):
+            return self.model(**inputs(self.model.forward, data)).float()
+
+    def predict(self, data: Data, scale: float = 1.0) -> Prediction:
+        """Labels every face of a raw mesh, which stays as it is.
+
+        Args:
+            data: The mesh.
+            scale: The training data's units in one of the mesh's; shapes need none.
+        """
+        if not 0 < scale < torch.inf:
+            raise ValueError(f"'scale' must be positive, got {scale}")
+        source = as_mesh(data)
+        # Labels and features that the mesh may have must not reach the model.
+        mesh = MeshData(pos=source.pos * scale, face=source.face, weld=source.weld)
+        for key in ('polygon', 'uv', 'texture_id', 'texture_paths'):
+            if key in source and (key == 'polygon' or source.get('texture_paths')):
+                mesh[key] = source[key]
+        mesh = mesh.cpu()
+        self._check_scale(mesh)
+        return self.predict_prepared(self.prepare(mesh))
+
+    def _check_scale(self, mesh: MeshData) -> None:
+        if self.recipe.kind == 'scene' and self.face_size > 0:
+            ratio = face_size(mesh) / self.face_size
+            if not 1 / _SCALE_TOLERANCE < ratio < _SCALE_TOLERANCE:
+                warnings.warn(
+                    f"the mesh's faces are {ratio:.3g} times the size of those that the "
+                    'model was trained on, so its labels are unreliable; if it is in '
+                    "another unit, give the factor with the option 'scale'",
+                    stacklevel=3,
+                )
+
+    @torch.no_grad()
+    def predict_prepared(
+        self, mesh: MeshData, only: Tensor | None = None
+    ) -> Prediction:
+        """:meth:`predict` for a mesh that has had the recipe's ``prepare`` steps.
+        Tiles without a face of the mask ``only`` are left at class 0."""
+        y = torch.zeros(mesh.num_nodes, dtype=torch.long)
+        confidence = torch.zeros(mesh.num_nodes)
+        was_training = self.training
+        self.eval()
+        for part, core in self._passes(mesh):
+            index = part.face_id[core]
+            if only is None or only[index].any():
+                logits = self(self.finish(part).to(self.device)).cpu()
+                confidence[index], y[index] = logits[core].softmax(1).max(1)
+        self.train(was_training)
+
+        # A polygon takes the class of its triangle that is largest and surest.
+        if (run := _polygon_runs(mesh)) is not None:
+            strength = face_areas_normals(mesh.pos, mesh.face)[0] * confidence
+            best = strength == scatter(strength, run, reduce='max')[run]
+            lead = scatter(torch.arange(len(y)) * best, run, reduce='max')[run]
+            y, confidence = y[lead], confidence[lead]
+        return Prediction(y, confidence)
+
+    def _passes(self, mesh: MeshData) -> Iterator[tuple[MeshData, Tensor | slice]]:
+        recipe = self.recipe
+        if recipe.tile_clusters:
+            for tile in cluster_tiles(mesh, recipe.tile_clusters, recipe.tile_context):
+                yield tile, tile.face_core
+        else:
+            whole = as_mesh(mesh)
+            whole.face_id = torch.arange(mesh.num_nodes)
+            yield whole, slice(None)
+
+    def evaluate(
+        self, meshes: Iterable[MeshData], prepared: bool = False
+    ) -> Evaluation:
+        """Scores meshes whose ``y`` holds this model's classes."""
+        out = Evaluation(Scores(len(self.classes)), Scores(len(self.classes)))
+        for mesh in meshes:
+            known = mesh.y >= 0
+            pred = (
+                self.predict_prepared(mesh, known) if prepared else self.predict(mesh)
+            ).y
+            run = _polygon_runs(mesh)
+            out.count.update(
+                pred, mesh.y, None if run is None else 1 / run.bincount()[run].double()
+            )
+            out.area.update(pred, mesh.y, face_areas_normals(mesh.pos, mesh.face)[0])
+        return out
+
+
+def _polygon_runs(mesh: MeshData) -> Tensor | None:
+    """Each triangle's polygon, counted from 0, or ``None`` if all are triangles."""
+    if 'polygon' not in mesh or (mesh.polygon.diff() != 0).all():
+        return None
+    return mesh.polygon.unique_consecutive(return_inverse=True)[1]
+
+
+def face_size(mesh: MeshData) -> float:
+    """The root of the median face's area."""
+    face = mesh.face[:, :: 1 + mesh.num_nodes // 100_000]
+    return float(face_areas_normals(mesh.pos, face)[0].median().sqrt())
