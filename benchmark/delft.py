@@ -17,16 +17,27 @@ from torch_geometric_mesh.datasets import Classes
 from torch_geometric_mesh.io import read_mesh
 from torch_geometric_mesh.training import RECIPES, Scores, Segmenter, fit
 
-NAMES = ['Building', 'BuildingWall', 'Forest', 'Road', 'Separation', 'SeparationWall', 'Terrain', 'Water']
+NAMES = [
+    'Building',
+    'BuildingWall',
+    'Forest',
+    'Road',
+    'Separation',
+    'SeparationWall',
+    'Terrain',
+    'Water',
+]
 
 
 def load(split):
     mesh = read_mesh(data_path('delft_3dfier/testarea.obj'), labels='material')
-    classes = Classes.from_mapping({n: n for n in NAMES}, set(mesh.class_names) - {*NAMES})
+    classes = Classes.from_mapping(
+        {n: n for n in NAMES}, set(mesh.class_names) - {*NAMES}
+    )
     mesh.y = classes.encode(mesh)
     x = mesh.coordinates()[mesh.face, 0].mean(0)
     test = (x >= 84_930) & (x < 84_970)
-    # The strips on both sides of it: the eastern one alone has almost no walls or water.
+    # A strip on each side: the eastern one has almost no SeparationWall or Water.
     val = (x >= 84_915) & (x < 84_990) & ~test
     scored = test if split == 'test' else val
     return classes, mesh.subgraph(~test & ~scored), mesh.subgraph(scored)
@@ -35,7 +46,9 @@ def load(split):
 def forest(train, scored, seed):
     cluster = MT.KMeansClusters(faces_per_cluster=256, seed=seed)
     x, x_scored = (MT.FaceGeomFeatures()(cluster(mesh)).x for mesh in (train, scored))
-    model = RandomForestClassifier(100, max_depth=20, max_features=5, min_samples_split=10, random_state=seed)
+    model = RandomForestClassifier(
+        100, max_depth=20, max_features=5, min_samples_split=10, random_state=seed
+    )
     model.fit(x[train.y >= 0], train.y[train.y >= 0])
     return torch.from_numpy(model.predict(x_scored))
 
@@ -55,7 +68,9 @@ def main():
     parser.add_argument('--seeds', type=int, default=3)
     args = parser.parse_args()
     classes, train, scored = load(args.split)
-    print(f'{train.num_nodes} faces train, {scored.num_nodes} are scored ({args.split})')
+    print(
+        f'{train.num_nodes} faces train, {scored.num_nodes} are scored ({args.split})'
+    )
     for name in args.models:
         runs = []
         for seed in range(args.seeds):

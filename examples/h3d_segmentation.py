@@ -4,7 +4,6 @@ import argparse
 from pathlib import Path
 
 import torch
-import torch.nn.functional as F
 import torch_geometric.transforms as T
 from torch.utils.data import RandomSampler
 from torch_geometric.loader import DataLoader
@@ -14,7 +13,12 @@ import torch_geometric_mesh.transforms as MT
 from torch_geometric_mesh.datasets import Hessigheim3D, SyntheticTown
 from torch_geometric_mesh.io import write_mesh
 from torch_geometric_mesh.nn import NoMeFormer
-from torch_geometric_mesh.training import Scores, autocast, cluster_tiles
+from torch_geometric_mesh.training import (
+    Scores,
+    autocast,
+    cluster_tiles,
+    masked_cross_entropy,
+)
 from torch_geometric_mesh.visualization import plot_labels
 
 parser = argparse.ArgumentParser(description=__doc__)
@@ -61,7 +65,7 @@ if args.paper:
     scheduler = torch.optim.lr_scheduler.StepLR(optimizer, 1000, gamma=0.9)
 else:
     optimizer = torch.optim.AdamW(model.parameters())
-    scheduler = torch.optim.lr_scheduler.OneCycleLR(optimizer, 4e-3, steps)
+    scheduler = torch.optim.lr_scheduler.OneCycleLR(optimizer, 2e-3, steps)
 
 
 def train():
@@ -69,12 +73,13 @@ def train():
     progress = tqdm(train_loader, f'Training {args.variant}', mininterval=2)
     for data in progress:
         data = data.to(device)
-        with autocast(device):
+        with autocast(device, wide=args.paper):
             out = model(data.x, data.cluster, data.batch, data.tex)
-        loss = F.cross_entropy(out.float(), data.y, ignore_index=-1, reduction='sum')
-        loss = loss / (data.y >= 0).sum().clamp(min=1)
+        loss = masked_cross_entropy(out.float(), data.y)  # Skips unlabelled faces.
         optimizer.zero_grad()
         loss.backward()
+        if not args.paper:
+            torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         optimizer.step()
         scheduler.step()
         progress.set_postfix(loss=f'{loss.item():.3f}', refresh=False)
@@ -86,7 +91,7 @@ def predict(mesh):
     pred = torch.empty(mesh.num_nodes, dtype=torch.long)
     for tile in cluster_tiles(mesh, 50):  # Every face is in exactly one.
         data = features(tile).to(device)
-        with autocast(device):
+        with autocast(device, wide=args.paper):
             out = model(data.x, data.cluster, tex=data.tex)
         pred[tile.face_id] = out.argmax(dim=1).cpu()
     return pred

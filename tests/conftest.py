@@ -3,7 +3,10 @@ from pathlib import Path
 
 import pytest
 import torch
-from meshes import BROKEN
+from meshes import BROKEN, terraces
+
+from torch_geometric_mesh.io import write_mesh
+from torch_geometric_mesh.training import train
 
 
 @pytest.fixture(autouse=True)
@@ -39,3 +42,20 @@ def save(tmp_path):
         return path
 
     return save
+
+
+@pytest.fixture(scope='session')
+def scenes(tmp_path_factory):
+    root = tmp_path_factory.mktemp('scenes')
+    for seed, split in enumerate(['train', 'train', 'val', 'val', 'val', 'test']):
+        mesh = terraces(seed=seed)
+        mesh.class_names = ['0', '1', '2', 'flat', '4', '5', '6', 'slope']
+        write_mesh(mesh, root / split / f'{seed}.ply')
+    return root
+
+
+@pytest.fixture(scope='session')
+def scene_model(scenes, tmp_path_factory):
+    path = tmp_path_factory.mktemp('model') / 'model.pt'
+    train(scenes, path, max_steps=60, log=False)
+    return path

@@ -102,3 +102,25 @@ BROKEN = {
     'open sheet': grid(3, 2),
     'islands': join(cube(), moved(tetrahedron(), 5.0), moved(grid(1, 1), -4.0)),
 }
+
+
+def terraces(size=24, seed=0):
+    """A synthetic scene in map coordinates: flat ground is 3, and the rough slope 7."""
+    data = grid(size, size, noise=0.02, seed=seed)
+    x = data.pos[:, 0] - size / 2
+    rough = torch.from_numpy(np.random.default_rng(seed).normal(0, 0.1, len(x))).float()
+    data.pos[:, 2] += (x > 0.5) * (x + rough)
+    return georeferenced(data, y=torch.where(x[data.face].mean(0) > 0, 7, 3))
+
+
+def pear(seed=0):
+    """A synthetic shape whose thin end is 1, and the rest 0."""
+    data = sphere(2)
+    z = data.pos[:, 2:].clone()
+    noise = torch.from_numpy(np.random.default_rng(seed).normal(0, 0.01, (len(z), 3)))
+    data.pos = (
+        data.pos * torch.cat([1 - 0.7 * z, 1 - 0.7 * z, 3 + 0 * z], 1) + noise.float()
+    )
+    return MeshData.from_coordinates(
+        data.pos, data.face, y=(z[data.face, 0].mean(0) > 0.3).long()
+    )

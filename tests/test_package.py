@@ -5,7 +5,17 @@ from pathlib import Path
 
 import torch_geometric_mesh
 
-ORDER = ['geometry', 'data', 'io', 'transforms', 'datasets', 'nn', 'training', 'visualization', 'cli']
+ORDER = [
+    'geometry',
+    'data',
+    'io',
+    'transforms',
+    'datasets',
+    'nn',
+    'training',
+    'visualization',
+    'cli',
+]
 
 
 def test_a_folder_imports_only_from_those_above_it():

@@ -50,3 +50,27 @@ def test_a_crop_is_whole_neighbouring_clusters_with_labels():
 
 def test_repr_shows_every_option():
     assert repr(MT.RandomMirror(1, 0.25)) == 'RandomMirror(axis=1, p=0.25)'
+
+
+def test_stretch_has_a_factor_for_each_axis():
+    axes = plain(torch.eye(3), [[0, 1, 2]])
+    logs = torch.stack(
+        [MT.RandomStretch(0.2)(axes).pos.diag().log() for _ in range(400)]
+    )
+    torch.testing.assert_close(logs.T.cov(), 0.04 * torch.eye(3), atol=0.01, rtol=0)
+
+
+def test_dropped_faces_leave_the_others_features():
+    mesh = MT.FaceGeomFeatures(positions=False)(sphere(1))
+    mesh.face_id = torch.arange(80)
+    rest = MT.RandomFaceDrop(0.75)(mesh)
+    assert rest.num_nodes == 20 and torch.equal(rest.x, mesh.x[rest.face_id])
+
+
+def test_normalize_area():
+    data = grid(2, 8)
+    data.pos = data.pos * 1000 + 7
+    pos = MT.NormalizeArea()(data).pos
+    torch.testing.assert_close(
+        pos[[0, -1]], torch.tensor([[-0.25, -1, 0], [0.25, 1, 0]])
+    )

@@ -57,7 +57,8 @@ def build_parser() -> argparse.ArgumentParser:
     add(
         '--model',
         metavar='NAME',
-        help='meshformer (default for shapes), nomeformer (for scenes) or nomeformer-large',
+        help='meshformer (default for shapes), nomeformer (for scenes) '
+        'or nomeformer-large',
     )
     add(
         '--max-time',

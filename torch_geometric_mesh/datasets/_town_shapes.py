@@ -97,10 +97,10 @@ class Town:
         turn = slice(None, None, -1 if along_y else 1)
         for side in (-3.5, 3.5):
             if self.rng.random() < 0.6:
-                dx, dy = (self.rng.uniform(-3, 3), side)[turn]
-                self._box(x + dx, y + dy, 0.2, (*(4.3, 1.8)[turn], 0.7), VEHICLE)
-                self._box(x + dx, y + dy, 0.9, (*(2.2, 1.6)[turn], 0.6), VEHICLE)
-        dx, dy = (self.rng.uniform(-5, 5), 5.8)[turn]
+                dx, dy = [self.rng.uniform(-3, 3), side][turn]
+                self._box(x + dx, y + dy, 0.2, (*[4.3, 1.8][turn], 0.7), VEHICLE)
+                self._box(x + dx, y + dy, 0.9, (*[2.2, 1.6][turn], 0.6), VEHICLE)
+        dx, dy = [self.rng.uniform(-5, 5), 5.8][turn]
         self._box(x + dx, y + dy, 0, (0.3, 0.3, self.rng.uniform(3, 5)), FURNITURE)
 
     def _house(self, x: float, y: float) -> None:

@@ -31,8 +31,8 @@ class MeshCache:
     """One file for each processed mesh, made again whenever it is out of date.
 
     A file's name stands for the transforms, the options and the package version.
-    Inside are the sizes and times of the raw files, materials and textures included. Files
-    appear whole or not at all, and reading one runs no code from it.
+    Inside are the sizes and times of the raw files, materials and textures included.
+    Files appear whole or not at all, and reading one runs no code from it.
     """
 
     def __init__(

@@ -68,8 +68,9 @@ class Classes:
             found[i] = self.lookup.get(key, self.lookup.get(name))
             if found[i] is None:
                 raise ValueError(
-                    f'the label {key} is none of the classes ({", ".join(self.lookup)}); '
-                    "list it in the option 'classes' or 'ignore'"
+                    f'the label {key} is none of the known ones '
+                    f'({", ".join(self.lookup)}); train with it in '
+                    "the option 'classes' or the option 'ignore'"
                 )
         return torch.tensor([found.get(i, -1) for i in values.tolist()])[inverse]
 

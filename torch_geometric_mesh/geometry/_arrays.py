@@ -2,13 +2,13 @@
 
 import numpy as np
 import torch
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike
 from torch import Tensor
 
 Array = np.ndarray
 
 
-def to_array(value: Tensor | Array, dtype: DTypeLike) -> Array:
+def to_array(value: Tensor | ArrayLike, dtype: DTypeLike | None = None) -> Array:
     if isinstance(value, Tensor):
         value = value.numpy(force=True)
     return np.ascontiguousarray(value, dtype=dtype)
@@ -30,7 +30,7 @@ def point_array(pos: Tensor | Array) -> Array:
     return points
 
 
-def index_array(index: Tensor | Array, size: int | None, name: str) -> Array:
+def index_array(index: Tensor | ArrayLike, size: int | None, name: str) -> Array:
     out = to_array(index, np.int64)
     if out.size and out.min() < 0:
         raise ValueError(f"'{name}' holds the negative index {out.min()}")

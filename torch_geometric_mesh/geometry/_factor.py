@@ -30,6 +30,7 @@ class Factor:
 def _solve(
     ptr: Array, row: Array, value: Array, diagonal: Array, order: Array, columns: Array
 ) -> None:
+    # Unsigned indices spare the check for negative ones, so the loops vectorise.
     width = columns.shape[1]
     x, own = np.empty(columns.shape), np.empty(width)
     for i in range(len(x)):
@@ -43,17 +44,17 @@ def _solve(
         if is_zero:  # Point sources leave most of this sweep empty.
             continue
         for p in range(ptr[j], ptr[j + 1]):
-            i, weight = np.uint64(row[p]), value[p]
+            r, weight = np.uint64(row[p]), value[p]
             for c in range(width):
-                x[i, c] -= weight * own[c]
+                x[r, c] -= weight * own[c]
     for j in range(len(x) - 1, -1, -1):
         inverse = 1 / diagonal[j]
         for c in range(width):
             own[c] = x[j, c] * inverse
         for p in range(ptr[j], ptr[j + 1]):
-            i, weight = np.uint64(row[p]), value[p]
+            r, weight = np.uint64(row[p]), value[p]
             for c in range(width):
-                own[c] -= weight * x[i, c]
+                own[c] -= weight * x[r, c]
         for c in range(width):
             x[j, c] = own[c]
         for c in range(width):

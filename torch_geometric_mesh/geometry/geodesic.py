@@ -93,8 +93,8 @@ class HeatMethod:
 def _times(surface: Surface) -> Array:
     first, count = surface.ptr[:-1], len(surface.ptr) - 1
     owner = surface.component[surface.face[0]]
-    edge = np.bincount(owner, surface.length.mean(0), count)
-    edge = edge / np.maximum(np.bincount(owner, minlength=count), 1)
+    total = np.bincount(owner, surface.length.mean(0), count)
+    edge = total / np.maximum(np.bincount(owner, minlength=count), 1)
     # Twice the distance from any one vertex bounds a component's diameter.
     reach = dijkstra(surface.graph(), False, first, min_only=True)
     root = np.maximum(edge, np.maximum.reduceat(reach, first) / _MAX_DECAY)

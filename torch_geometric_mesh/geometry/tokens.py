@@ -71,7 +71,7 @@ def geodesic_tokens(
 
 
 def nearest_faces(pos: Tensor, face: Tensor, vertex: Tensor) -> Tensor:
-    """For each of the distinct ``vertex``, which of its faces has the nearest centroid."""
+    """For each of the distinct ``vertex``, its face with the nearest centroid."""
     weld = weld_vertices(pos)
     slot = torch.full_like(weld, -1)
     slot[weld[vertex]] = torch.arange(len(vertex), device=slot.device)

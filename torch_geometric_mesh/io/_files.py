@@ -1,6 +1,6 @@
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -33,7 +33,7 @@ def naming(path: PathLike) -> Iterator[None]:
         raise ValueError(f'{path}: {error}') from error
 
 
-def raise_together(errors: list[Exception]) -> None:
+def raise_together(errors: Sequence[Exception]) -> None:
     """Raises the errors of several files, if there are any, as one line."""
     if len(errors) > 1:
         names = [str(error).partition(': ')[0] for error in errors[1:]]

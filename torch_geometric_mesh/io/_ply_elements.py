@@ -75,7 +75,10 @@ def _parse_header(header: str) -> tuple[bool, list[_Element], list[str]]:
                 dtype = np.dtype(order + _TYPES[kind])
                 elements[-1].properties.append(_Property(name, dtype, None))
             case ['property', 'list', count, kind, name] if (
-                order and elements and kind in _TYPES and _TYPES.get(count, 'f') > 'g'
+                order
+                and elements
+                and kind in _TYPES
+                and _TYPES.get(count, 'f')[0] in 'iu'
             ):
                 dtype, counter = (np.dtype(order + _TYPES[t]) for t in (kind, count))
                 elements[-1].properties.append(_Property(name, dtype, counter))
@@ -83,9 +86,9 @@ def _parse_header(header: str) -> tuple[bool, list[_Element], list[str]]:
                 raise ValueError(f'cannot read the header line {line[:80]!r}')
             case ['comment', *_]:
                 comments.append(line.strip().removeprefix('comment').strip())
-    for names in ([e.name for e in elements], *(e.properties for e in elements)):
-        if len({n if isinstance(n, str) else n.name for n in names}) < len(names):
-            raise ValueError('the header declares a name twice')
+    names = [(e.name, p.name) for e in elements for p in e.properties]
+    if len(set(names)) < len(names) or len({e.name for e in elements}) < len(elements):
+        raise ValueError('the header declares a name twice')
     return order == '=', elements, comments
 
 

@@ -95,7 +95,7 @@ class Polygons:
     def from_mesh(cls, mesh: MeshData) -> 'Polygons':
         pos, face = mesh_arrays(mesh.coordinates(), mesh.face)
         values = {
-            key: to_array(mesh[key], None).reshape(face.shape[1], -1)
+            key: to_array(mesh[key]).reshape(face.shape[1], -1)
             for key in ('y', 'texture_id', 'confidence')
             if key in mesh and mesh.level(key) == 'face'
         }

@@ -22,7 +22,7 @@ def _load(path: Path) -> list[tuple[str, Any, np.ndarray]]:
     # The graph's order changes between runs; that of the parts is the file's.
     rank = {name: i for i, name in enumerate(scene.geometry)}
     placed.sort(key=lambda pair: (rank[pair[1]], pair[0].tolist()))
-    parts = [(name, scene.geometry[name], matrix) for matrix, name in placed]
+    parts = [(str(name), scene.geometry[name], matrix) for matrix, name in placed]
     return [part for part in parts if isinstance(part[1], trimesh.Trimesh)]
 
 

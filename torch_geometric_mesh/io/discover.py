@@ -34,7 +34,7 @@ def label_sources(path: Path, mesh: Polygons) -> list[str | Path]:
     properties = [name for name in mesh.labels if name.lower() in _PROPERTIES]
     if stated or properties:
         return [*stated, *properties]
-    counts = {
+    counts: dict[str, int] = {
         name: len(mesh.labels[name].names)
         for name in ('material', 'group')
         if name in mesh.labels

@@ -26,7 +26,7 @@ def read_labels(path: PathLike) -> Tensor:
 def write_labels(labels: Tensor | Array, path: PathLike) -> None:
     """Writes one label a line."""
     with atomic_write(path) as file:
-        write_matrix(file, integers(to_array(labels, None).ravel(), 'a label'), '%d')
+        write_matrix(file, integers(to_array(labels).ravel(), 'a label'), '%d')
 
 
 def read_label_file(path: Path, count: int | None = None) -> Labels:
@@ -60,7 +60,7 @@ def _lists_faces(table: Table, is_name: Array) -> bool:
 
 
 def _read_face_lists(table: Table, is_name: Array, count: int | None) -> Labels:
-    names = [table.line(row).strip() for row in np.flatnonzero(is_name)]
+    names = [table.line(row).strip() for row in np.flatnonzero(is_name).tolist()]
     listed = np.repeat(~is_name, table.size)
     face = integers(table.values[listed], 'a face number') - 1
     count = len(face) if count is None else count
@@ -98,7 +98,7 @@ def find_labels(mesh: Polygons, source: LabelSource) -> Labels:
         if isinstance(source, str | os.PathLike):
             labels, name = read_label_file(Path(source), faces), str(source)
         else:
-            labels, name = _checked(to_array(np.asarray(source), None)), "'labels'"
+            labels, name = _checked(to_array(source)), "'labels'"
         count = len(labels.values)
         if count not in (faces, vertices):
             raise ValueError(

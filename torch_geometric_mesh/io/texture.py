@@ -69,7 +69,7 @@ def _pixels(image: Image.Image, max_pixels: int) -> Array:
         if image.mode.startswith('I;16'):  # Pillow would clip these at 255.
             out[top:bottom] = np.asarray(strip)[..., None] >> 8
         else:
-            out[top:bottom] = strip if strip.mode == 'RGB' else strip.convert('RGB')
+            out[top:bottom] = np.asarray(strip.convert('RGB'))
     return out
 
 

@@ -44,7 +44,8 @@ class SparseAttention(MessagePassing):
         self.heads = heads
         self.backend = backend
         self.query = torch.nn.Linear(channels, channels)
-        self.key = torch.nn.Linear(channels, channels)
+        # Softmax cancels a bias on the keys.
+        self.key = torch.nn.Linear(channels, channels, bias=False)
         self.value = torch.nn.Linear(channels, channels)
         self.out = torch.nn.Linear(channels, channels)
         self.reset_parameters()

@@ -15,6 +15,7 @@ import lightning
 import torch
 from lightning.fabric.strategies import DDPStrategy
 from lightning.pytorch.plugins.io import TorchCheckpointIO
+from lightning.pytorch.utilities import rank_zero_only
 from tqdm import tqdm
 
 from ..io._files import atomic_write
@@ -94,6 +95,10 @@ def _quiet() -> Iterator[None]:
     finally:
         for logger, level in zip(loggers, levels):
             logger.setLevel(level)
+
+
+def is_first_process() -> bool:
+    return getattr(rank_zero_only, 'rank', 0) == 0
 
 
 def run(

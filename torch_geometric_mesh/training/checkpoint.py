@@ -67,7 +67,7 @@ def load_tensors(path: PathLike) -> Any:
 
 
 def with_classes(segmenter: Segmenter, classes: Classes) -> Segmenter:
-    """A copy for other classes, to fine-tune. Those of equal name keep their weights."""
+    """A copy to fine-tune on other classes; those of equal name keep their weights."""
     new = Segmenter(segmenter.recipe, classes, segmenter.face_size)
     weights, fresh = segmenter.model.state_dict(), new.model.state_dict()
     for key in ('head.2.weight', 'head.2.bias'):

@@ -112,7 +112,8 @@ def _check_replaceable(path: Path, output: Path) -> None:
             if b'\nproperty float confidence\n' in file.read(1 << 22):
                 return
     raise FileExistsError(
-        f"{existing[-1]}: it exists, and may be your own; replace it with the option 'overwrite'"
+        f'{existing[-1]}: it exists, and may be your own; '
+        "replace it with the option 'overwrite'"
     )
 
 

@@ -114,7 +114,7 @@ RECIPES: dict[str, Callable[[str, int], Recipe]] = {
 def choose_recipe(
     meshes: list[MeshData], name: str | None = None, kind: str | None = None
 ) -> Recipe:
-    """The recipe for data like ``meshes``, unless ``name`` or ``kind`` say otherwise."""
+    """The recipe for data like ``meshes``, unless ``name`` or ``kind`` is given."""
     if name not in (None, *RECIPES):
         raise ValueError(f'the model {name!r} is none of {", ".join(RECIPES)}')
     if kind not in (None, *KINDS):

@@ -82,9 +82,9 @@ class Segmenter(torch.nn.Module):
             ratio = face_size(mesh) / self.face_size
             if not 1 / _SCALE_TOLERANCE < ratio < _SCALE_TOLERANCE:
                 warnings.warn(
-                    f"the mesh's faces are {ratio:.3g} times the size of those that the "
-                    'model was trained on, so its labels are unreliable; if it is in '
-                    "another unit, give the factor with the option 'scale'",
+                    f"the mesh's faces are {ratio:.3g} times the size of those that "
+                    'the model was trained on, so its labels are unreliable; if it '
+                    "is in another unit, give the factor with the option 'scale'",
                     stacklevel=3,
                 )
 

@@ -66,9 +66,7 @@ def train(
         num_nodes: Machines.
         log: Whether to report on standard error.
     """
-    from lightning.pytorch.utilities import rank_zero_only
-
-    from ._lightning import STATE
+    from ._lightning import STATE, is_first_process
 
     max_time = DEFAULT_TIME if max_time is None and max_steps is None else max_time
     check_budget(max_time, max_steps)
@@ -82,7 +80,7 @@ def train(
         )
     if init is not None and (model or kind):
         raise ValueError("'init' brings its own model and kind")
-    log = log and rank_zero_only.rank == 0
+    log = log and is_first_process()
 
     start = None if init is None else load_model(init)
     if start is not None:
@@ -94,7 +92,8 @@ def train(
             'bf16' if uses_bfloat16(best_device(), recipe.bfloat16) else 'float32'
         )
         _say(
-            f'Recipe: {recipe.name} for {recipe.kind}s, on {best_device()} in {precision}'
+            f'Recipe: {recipe.name} for {recipe.kind}s, '
+            f'on {best_device()} in {precision}'
         )
     train_set = MeshFolder(
         data,

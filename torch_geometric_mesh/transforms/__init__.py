@@ -1,5 +1,6 @@
 """PyG transforms for meshes: ``import torch_geometric_mesh.transforms as MT``."""
 
+from .align_axes import AlignAxes
 from .base import MeshTransform
 from .face_adjacency import FaceAdjacency
 from .face_geom_features import FaceGeomFeatures
@@ -17,4 +18,22 @@ from .random_stretch import RandomStretch
 from .texture_stats import TextureStats
 from .to_face_graph import ToFaceGraph
 
-__all__ = ['FaceAdjacency', 'FaceGeomFeatures', 'GaussianJitter', 'GeodesicRadius', 'HeatKernelSignature', 'KMeansClusters', 'LaplacianEigenvectors', 'MeshTransform', 'NormalizeArea', 'RandomClusterCrop', 'RandomFaceDrop', 'RandomMirror', 'RandomRotate3D', 'RandomStretch', 'TextureStats', 'ToFaceGraph']
+__all__ = [
+    'AlignAxes',
+    'FaceAdjacency',
+    'FaceGeomFeatures',
+    'GaussianJitter',
+    'GeodesicRadius',
+    'HeatKernelSignature',
+    'KMeansClusters',
+    'LaplacianEigenvectors',
+    'MeshTransform',
+    'NormalizeArea',
+    'RandomClusterCrop',
+    'RandomFaceDrop',
+    'RandomMirror',
+    'RandomRotate3D',
+    'RandomStretch',
+    'TextureStats',
+    'ToFaceGraph',
+]

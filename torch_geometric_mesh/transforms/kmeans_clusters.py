@@ -39,10 +39,12 @@ class KMeansClusters(MeshTransform):
         self.seed = seed
 
     def forward(self, data: MeshData) -> MeshData:
-        count = self.num_clusters or math.ceil(data.num_nodes / self.faces_per_cluster)
+        count = self.num_clusters or 1
+        if self.faces_per_cluster:
+            count = max(math.ceil(data.num_nodes / self.faces_per_cluster), 1)
         seed = int(torch.randint(1 << 31, ())) if self.seed is None else self.seed
         vertex, face = used_vertices(data.welded_face)
-        votes = kmeans(data.pos[vertex], max(count, 1), seed)[face]
+        votes = kmeans(data.pos[vertex], count, seed)[face]
         cluster = majority(votes)
 
         a, b, c = votes

@@ -82,7 +82,7 @@ class MeshView:
 
 
 def _encode(values: Array, dtype: str) -> str:
-    return base64.b64encode(np.ascontiguousarray(values, dtype)).decode()
+    return base64.b64encode(values.astype(dtype).tobytes()).decode()
 
 
 def _layer(

@@ -1,0 +1,85 @@
+"""The tgmesh command as users run it: start-up, a small dataset, and large scenes."""
+
+import argparse
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import torch
+from common import data_path, in_new_process, seconds
+
+from torch_geometric_mesh.data import MeshData
+from torch_geometric_mesh.datasets import SyntheticTown
+from torch_geometric_mesh.io import write_mesh
+
+TGMESH = Path(sys.executable).with_name('tgmesh')
+
+
+def tgmesh(*args):
+    return subprocess.run(
+        [TGMESH, *map(str, args)], check=True, stdout=subprocess.PIPE
+    ).stdout
+
+
+def airplanes(root, seed):
+    for number in range(61, 81):
+        folder = root / 'airplanes' / ('train' if number % 4 else 'test')
+        folder.mkdir(parents=True, exist_ok=True)
+        for name in (f'{number}.off', f'{number}_labels.txt'):
+            shutil.copyfile(data_path('labeled_psb/Airplane', name), folder / name)
+    data, model = root / 'airplanes', root / f'airplanes_{seed}.pt'
+    tgmesh('train', data, '--out', model, '--max-time', 120, '--seed', seed)
+    scores = json.loads(
+        tgmesh('evaluate', model, data, '--json', '--picture', root / 'c.png')
+    )
+    scores = scores['by_count']
+    print(
+        f'airplanes, seed {seed}: accuracy {scores["accuracy"]:.1f}, '
+        f'mean IoU {scores["mean_iou"]:.1f}'
+    )
+
+
+def write_scenes(root):
+    """A synthetic tile of 250k faces to train on, and scenes of copies of it."""
+    tile = SyntheticTown(root, num_tiles=(1, 0, 0), faces_per_tile=250_000)[0]
+    write_mesh(tile, root / 'town/tile.ply')
+    for copies in (4, 12, 40):
+        places = torch.tensor([(52 * (i // 6), 52 * (i % 6), 0) for i in range(copies)])
+        pos = (tile.file_pos + places[:, None]).flatten(0, 1)
+        face = torch.cat([tile.face + i * tile.num_vertices for i in range(copies)], 1)
+        write_mesh(MeshData.from_coordinates(pos, face), root / f'{copies:02}.ply')
+
+
+def scenes(root):
+    in_new_process(write_scenes, root)  # A child starts with its parent's peak memory.
+    tgmesh('train', root / 'town', '--out', root / 'town.pt', '--max-steps', 50)
+    for path in sorted(root.glob('*.ply')):
+        start = time.perf_counter()
+        command = [TGMESH, 'predict', root / 'town.pt', path, '--out', root / 'out']
+        _, status, usage = os.wait4(subprocess.Popen(command).pid, 0)
+        took = time.perf_counter() - start
+        assert status == 0
+        faces = (root / 'out' / f'{path.stem}.txt').read_bytes().count(b'\n')
+        print(
+            f'predict, {faces:,} faces: {took:.0f} s, {faces / took:,.0f} a second, '
+            f'peak {usage.ru_maxrss * 1024 / 1e9:.1f} GB'
+        )
+
+
+if __name__ == '__main__':
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument('parts', nargs='*', default=['help', 'airplanes', 'scenes'])
+    parser.add_argument('--seeds', type=int, default=3)
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        if 'help' in args.parts:
+            print(f'tgmesh --help: {seconds(lambda: tgmesh("--help")):.3f} s')
+        for seed in range(args.seeds if 'airplanes' in args.parts else 0):
+            airplanes(Path(folder), seed)
+        if 'scenes' in args.parts:
+            scenes(Path(folder))

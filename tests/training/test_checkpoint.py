@@ -1,0 +1,69 @@
+from pathlib import Path
+
+import pytest
+import torch
+from meshes import pear, terraces
+
+from torch_geometric_mesh.datasets import Classes
+from torch_geometric_mesh.training import RECIPES, Segmenter, load_model, save_model
+
+STORED = Path(__file__).with_name('checkpoints')
+
+
+@pytest.mark.parametrize('name', RECIPES)
+def test_one_file_rebuilds_everything(tmp_path, device, name):  # Scenarios 11 and 35
+    classes = Classes.from_mapping({3: 'flat', 7: 'slope'}, ignore=[255])
+    segmenter = Segmenter(RECIPES[name]('shape', 2), classes, 0.5).eval()
+    for buffer in segmenter.buffers():
+        buffer += torch.rand_like(buffer)
+    mesh = segmenter.finish(segmenter.prepare(pear()))
+    expected = segmenter(mesh)
+    save_model(segmenter.to(device), tmp_path / 'm.pt')
+
+    assert torch.load(tmp_path / 'm.pt', weights_only=True)['version'] == 1
+    loaded = load_model(tmp_path / 'm.pt')
+    assert (loaded.recipe, loaded.classes, loaded.face_size) == (
+        segmenter.recipe,
+        classes,
+        0.5,
+    )
+    assert torch.equal(loaded(loaded.finish(loaded.prepare(pear()))), expected)
+
+
+@pytest.mark.parametrize('name, make', [('nomeformer', terraces), ('meshformer', pear)])
+def test_models_of_format_1_still_give_their_answers(name, make):
+    """They were trained on these synthetic meshes. Never write them again."""
+    segmenter = load_model(STORED / f'v1_{name}.pt')
+    expected = torch.load(STORED / f'v1_{name}_prediction.pt', weights_only=True)
+    mesh = make(seed=9)
+    y, confidence = segmenter.predict(mesh)
+    assert (segmenter.classes.decode(y) == mesh.y).float().mean() > 0.9
+    assert (y == expected['y']).float().mean() > 0.99
+    assert (confidence - expected['confidence']).abs().mean() < 1e-3
+
+
+@pytest.mark.parametrize(
+    'change, cause',
+    [
+        (lambda c: c.update(version=99), 'format version 99; upgrade'),
+        (
+            lambda c: c['recipe']['prepare'].append(('os.system', {})),
+            "'os.system' is none of",
+        ),
+        (lambda c: c['weights'].popitem(), 'damaged'),
+        (lambda c: c.update(extra=print), 'no model'),
+        (lambda c: c.clear(), 'no model'),
+    ],
+)
+def test_other_files_are_refused_by_name(tmp_path, change, cause):
+    content = torch.load(STORED / 'v1_nomeformer.pt', weights_only=True)
+    change(content)
+    torch.save(content, tmp_path / 'm.pt')
+    with pytest.raises(ValueError, match=rf'm\.pt: .*{cause}'):
+        load_model(tmp_path / 'm.pt')
+
+
+@pytest.mark.parametrize('size', [0, 3, 5000])
+def test_a_truncated_file_is_refused(save, size):
+    with pytest.raises(ValueError, match=r'm\.pt: .*truncated'):
+        load_model(save('m.pt', (STORED / 'v1_nomeformer.pt').read_bytes()[:size]))

@@ -1,0 +1,141 @@
+import csv
+import shutil
+import subprocess
+import sys
+import time
+
+import pytest
+import torch
+from meshes import cube, grid, moved, pear, sphere, terraces
+
+from torch_geometric_mesh.data import as_mesh
+from torch_geometric_mesh.io import write_labels, write_mesh
+from torch_geometric_mesh.training import (
+    evaluate,
+    load_model,
+    masked_cross_entropy,
+    train,
+)
+from torch_geometric_mesh.training.recipes import describe
+
+COMMAND = [sys.executable, '-m', 'torch_geometric_mesh.cli', 'train']
+
+
+def history(model):
+    with open(f'{model}.run/log.csv') as file:
+        return [
+            {k: float(v) for k, v in row.items() if v} for row in csv.DictReader(file)
+        ]
+
+
+def test_shapes_and_scenes_are_told_apart():
+    lying = grid(9, 9, noise=0.2)
+    lying.pos = lying.pos.roll(-1, dims=1)
+    assert describe(terraces()) == describe(as_mesh(grid(9, 9))) == ('scene', 2)
+    assert describe(as_mesh(lying)) == ('scene', 1)
+    assert {describe(as_mesh(mesh))[0] for mesh in (cube(), sphere(), pear())} == {
+        'shape'
+    }
+
+
+def test_a_scene_model_learns_and_keeps_its_best_weights(scene_model, scenes):
+    report = evaluate(scene_model, scenes)
+    assert (report.split, report.class_names) == ('test', ['flat', 'slope'])
+    assert report.by_count.accuracy > 95
+    best = max(row['mean_iou'] for row in history(scene_model))
+    assert evaluate(scene_model, scenes, 'val').by_count.mean_iou == pytest.approx(best)
+    assert scene_model.with_name('model.pt.run').joinpath('curves.png').exists()
+    assert {path.name for path in scenes.iterdir()} == {'train', 'val', 'test'}
+
+
+@pytest.mark.parametrize('model', [None, 'nomeformer'])
+def test_three_shapes_train_and_their_unit_does_not_matter(
+    tmp_path, model
+):  # Scenarios 1, 12
+    for seed in range(3):
+        write_mesh(pear(seed), tmp_path / f'data/{seed}.obj')
+    segmenter = train(
+        tmp_path / 'data', tmp_path / 'm.pt', model, max_steps=80, log=False
+    )
+    assert (segmenter.recipe.name, segmenter.recipe.kind) == (
+        model or 'meshformer',
+        'shape',
+    )
+    mesh = pear(9)
+    metres, millimetres = (segmenter.predict(moved(mesh, scale=s)).y for s in (1, 1000))
+    assert (metres == mesh.y).float().mean() > 0.85
+    assert torch.equal(metres, millimetres)
+
+
+def test_a_finished_model_is_replaced_only_when_asked(scenes, save):
+    out = save('model.pt', 'mine')
+    with pytest.raises(FileExistsError, match='overwrite'):
+        train(scenes, out, max_steps=1)
+    assert out.read_text() == 'mine'
+    train(scenes, out, max_time=0.2, overwrite=True, log=False)
+    assert history(out)[-1]['seconds'] >= 0.2 and load_model(out).classes.ids == [3, 7]
+
+
+def test_fine_tuning_six_classes_into_four(tmp_path):  # Scenario 33
+    write_mesh(grid(12, 12), tmp_path / 'data/a.off')
+    write_labels(torch.arange(288) // 48, tmp_path / 'data/a.txt')
+    old = train(tmp_path / 'data', tmp_path / 'six.pt', max_steps=2, log=False)
+    classes = {5: '5', 0: 'low', 1: 'low', 2: 'high', 9: 'absent'}
+    options = {'init': tmp_path / 'six.pt', 'classes': classes, 'ignore': [3, 4]}
+    new = train(
+        tmp_path / 'data', tmp_path / 'four.pt', max_steps=1, log=False, **options
+    )
+    before, after = old.model.state_dict(), new.model.state_dict()
+    assert after['head.2.weight'].shape[0] == 4
+    torch.testing.assert_close(
+        after['head.2.weight'][0], before['head.2.weight'][5], atol=1e-3, rtol=0
+    )
+    torch.testing.assert_close(
+        after['embedding.0.weight'], before['embedding.0.weight'], atol=1e-3, rtol=0
+    )
+    assert torch.equal(after['scaler.knee'], before['scaler.knee'])
+    assert 'nan' not in str(evaluate(new, tmp_path / 'data').to_dict())
+
+
+def test_an_unlabelled_batch_has_zero_loss_and_gradient():  # Scenario 33
+    logits, weight = torch.randn(5, 3, requires_grad=True), torch.rand(3)
+    loss = masked_cross_entropy(logits, torch.full((5,), -1))
+    assert loss == 0 and not torch.autograd.grad(loss, logits)[0].any()
+    y = torch.tensor([0, -1, 2, 2, 1])
+    expected = torch.nn.functional.cross_entropy(logits, y, weight, ignore_index=-1)
+    torch.testing.assert_close(masked_cross_entropy(logits, y, weight), expected)
+
+
+def test_a_killed_run_resumes_to_the_weights_of_an_unbroken_one(scenes, tmp_path):
+    out, log = tmp_path / 'model.pt', tmp_path / 'model.pt.run/log.csv'
+    with subprocess.Popen(
+        [*COMMAND, scenes, '--out', out, '--max-steps', '150']
+    ) as process:
+        while process.poll() is None and not log.exists():
+            time.sleep(0.02)
+        process.kill()
+    done = history(out)
+    assert not out.exists() and done[-1]['step'] < 150
+    with pytest.raises(FileExistsError, match='unfinished run'):
+        train(scenes, out, max_steps=150, seed=1, log=False)
+
+    resumed = train(scenes, out, max_steps=150, log=False)
+    assert history(out)[: len(done)] == done
+    assert [row['step'] for row in history(out)] == [50, 100, 150]
+    unbroken = train(scenes, tmp_path / 'other.pt', max_steps=150, log=False)
+    torch.testing.assert_close(resumed.state_dict(), unbroken.state_dict())
+
+
+def test_two_processes_report_the_scores_of_one(scenes, tmp_path, monkeypatch):
+    monkeypatch.setenv('CUDA_VISIBLE_DEVICES', '')
+    data, out = shutil.copytree(scenes, tmp_path / 'data'), tmp_path / 'model.pt'
+    # Three meshes that score differently: a padded share would count one twice.
+    noisy = terraces(10)
+    noisy.y = noisy.y[torch.randperm(200)]
+    write_mesh(noisy, data / 'val/2.ply')
+    command = [*COMMAND, data, '--out', out, '--max-steps', '30', '--devices', '2']
+    subprocess.run(command, check=True, timeout=240)
+    scores, [row] = evaluate(load_model(out), data, 'val').by_count, history(out)
+    assert scores.accuracy > 80
+    for key in ('accuracy', 'mean_f1', 'mean_iou'):
+        assert row[key] == pytest.approx(getattr(scores, key))

@@ -1,0 +1,34 @@
+import torch
+
+from ..data import MeshData
+from ..geometry import face_areas_normals
+from .base import MeshTransform
+
+
+class AlignAxes(MeshTransform):
+    """Centres a shape and turns its principal axes onto x, y and z, longest first.
+
+    The two axes along which the surface is most skewed point to their longer tails,
+    and the third follows, so nothing is mirrored. The result does not depend on the
+    pose that the shape came in, unless two axes are equally long.
+    """
+
+    def forward(self, data: MeshData) -> MeshData:
+        # A sample of a fine mesh gives the same axes.
+        face = data.welded_face[:, :: 1 + data.num_nodes // 20_000]
+        pos = data.pos.double()
+        area = face_areas_normals(pos, face)[0]
+        if not area.sum() > 0:
+            return data
+        weight = (area / area.sum() / 3).repeat(3)
+        corners = pos.index_select(0, face.flatten())
+        center = weight @ corners
+        corners = corners - center
+        variance, axes = (
+            x.flip(-1) for x in torch.linalg.eigh(corners.T * weight @ corners)
+        )
+        skew = weight @ (corners @ axes) ** 3 / (variance + 1e-6 * variance[0]) ** 1.5
+        axes = axes * torch.where(skew < 0, -1, 1)
+        axes[:, skew.abs().argmin()] *= axes.det().sign()
+        data.pos = ((pos - center) @ axes).to(data.pos)
+        return data
