@@ -22,7 +22,7 @@ parser.add_argument('dataset', help='human, aliens, vases, chairs or a PSB categ
 parser.add_argument('--root', default='data')
 parser.add_argument('--release', choices=['meshcnn', 'original'])
 parser.add_argument('--split', default='test', choices=['val', 'test'], help='to score')
-parser.add_argument('--steps', type=int, default=6000)
+parser.add_argument('--steps', type=int, default=5000)
 parser.add_argument('--tokens', type=int, default=192)
 parser.add_argument(
     '--encoding', default='hks', choices=['hks', 'eigenvectors', 'none']

@@ -103,10 +103,11 @@ def test_stl_and_glb_keep_order_and_millimetres(tmp_path, suffix):
     error = back.coordinates()[back.face] - mesh.coordinates()[mesh.face]
     assert error.abs().max() < 1e-6
     assert len(back.weld.unique()) == 12
-    write_mesh(cube(), path)
-    path.write_bytes(path.read_bytes()[:-30])
-    with pytest.raises(ValueError, match=rf'a\{suffix}: .*truncated'):
-        read_mesh(path)
+    for data in (cube(), georeferenced(grid(3, 2, noise=0.1))):  # STL: binary, text.
+        write_mesh(data, path)
+        path.write_bytes(path.read_bytes()[:-30])
+        with pytest.raises(ValueError, match=rf'a\{suffix}: .*truncated'):
+            read_mesh(path)
 
 
 def test_an_untextured_mesh_does_not_cost_its_batch_the_uvs(polygons, tmp_path):

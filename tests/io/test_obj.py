@@ -69,6 +69,8 @@ def test_map_options_and_windows_paths(save, name):
         ('v 0 0 0\nv 1 0', 'line 2: a coordinate is truncated'),
         (TRIANGLE, 'no faces'),
         ('', 'no faces'),
+        (TRIANGLE + 'f 1 2 3\n\0\0\0', 'NUL bytes'),
+        ('v1 0 0\n' + TRIANGLE + 'f 1 2 3', 'line 1: this is no statement'),
         (TRIANGLE + 'f 1 2 4', 'out of range'),
         (TRIANGLE + 'f 0 1 2', 'out of range'),
         (TRIANGLE + 'f -4 1 2', 'out of range'),

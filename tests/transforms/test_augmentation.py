@@ -1,6 +1,6 @@
 import pytest
 import torch
-from meshes import grid, plain, soup, sphere
+from meshes import grid, moved, plain, soup, sphere, tetrahedron
 from scipy.spatial.transform import Rotation
 
 import torch_geometric_mesh.transforms as MT
@@ -74,3 +74,38 @@ def test_normalize_area():
     torch.testing.assert_close(
         pos[[0, -1]], torch.tensor([[-0.25, -1, 0], [0.25, 1, 0]])
     )
+
+
+def test_alignment_undoes_any_pose_and_never_mirrors():
+    data = tetrahedron()
+    aligned = MT.AlignAxes()(data).pos
+    assert (aligned.std(0).diff() < 0).all()
+    signs = set()
+    for _ in range(40):
+        posed = MT.RandomRotate3D(180)(moved(data, 5.0))
+        torch.testing.assert_close(
+            MT.AlignAxes()(posed).pos, aligned, atol=1e-4, rtol=0
+        )
+        signs.add(
+            tuple((MT.AlignAxes(True)(posed).pos[0] / aligned[0]).round().tolist())
+        )
+    assert signs == {(1, 1, 1), (1, -1, -1), (-1, 1, -1), (-1, -1, 1)}
+    assert (aligned[1:] - aligned[0]).det() > 0
+
+
+def test_heat_kernel_noise_has_both_its_parts():
+    data = grid(20, 20)
+    data.hks = torch.full((800, 4), 10.0)
+    logs = torch.stack(
+        [MT.HeatKernelNoise(0.05, 0.1)(data).hks.log() for _ in range(300)]
+    )
+    assert logs[0].std() == pytest.approx(0.05, rel=0.1)
+    assert logs.mean((1, 2)).std() == pytest.approx(0.1 * 2.303, rel=0.15)
+    assert (data.hks == 10).all()
+
+
+@pytest.mark.parametrize(
+    'transform', [MT.AlignAxes(), MT.NormalizeArea(), MT.RandomFaceDrop()]
+)
+def test_broken_meshes_stay_valid(broken, transform):
+    assert transform(broken).validate()

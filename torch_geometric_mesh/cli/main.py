@@ -39,10 +39,11 @@ def _run(command: str, options: dict[str, Any], as_json: bool) -> None:
     elif command == 'evaluate':
         from ..training import evaluate
 
-        options.setdefault('picture', f'{Path(options["model"]).stem}.confusion.png')
+        picture = options.pop('picture', f'{Path(options["model"]).stem}.confusion.png')
         report = evaluate(**options)
         print(json.dumps(report.to_dict(), indent=2) if as_json else report)
-        print(f'Saved {options["picture"]}', file=sys.stderr)
+        report.plot(picture)
+        print(f'Saved {picture}', file=sys.stderr)
     else:
         from .. import training
 

@@ -5,6 +5,8 @@ import torch
 from torch import Tensor
 
 from ..data import MeshData
+from ..io._files import one_line
+from ..io._polygons import MAX_NAMED_ID
 
 ClassMap = Mapping[int | str, str]
 
@@ -33,6 +35,13 @@ class Classes:
     names: list[str]
     ids: list[int]
     lookup: dict[str, int]
+
+    def __post_init__(self) -> None:
+        # Found now, not when the first prediction is written.
+        for i, name in zip(self.ids, self.names):
+            limit = 2**31 - 1 if one_line(name) == str(i) else MAX_NAMED_ID
+            if i > limit:
+                raise ValueError(f'the class {name!r} has id {i}; the limit is {limit}')
 
     @classmethod
     def from_mapping(

@@ -9,6 +9,8 @@ from torch import Tensor
 from ._arrays import Array, mesh_arrays
 from .weld import used_vertices, weld_vertices
 
+MAX_VERTICES = 4_000_000
+
 
 class Surface:
     """A mesh as differential operators need it: welded, without unused vertices or
@@ -70,6 +72,11 @@ class Surface:
         mass = np.zeros(len(self))
         if self._connected == 0:
             return sp.csc_array((len(self), len(self))), mass
+        if self._connected > MAX_VERTICES:
+            raise ValueError(
+                f'the mesh has {self._connected:,} vertices, and the limit for a '
+                f'Laplacian is {MAX_VERTICES:,}; simplify it, or use NoMeFormer'
+            )
         points, faces = self.pos[: self._connected], np.ascontiguousarray(self.face.T)
         stiffness, lumped = robust_laplacian.mesh_laplacian(points, faces)
         stiffness = sp.csc_array(stiffness)

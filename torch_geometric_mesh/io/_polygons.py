@@ -35,7 +35,12 @@ def labels_by_name(code: Array, names: list[str]) -> Labels:
 
 def name_comments(names: list[str]) -> list[str]:
     """The ``label <id> <name>`` comments in which SUM's files name classes."""
-    return [f'label {i} {one_line(name)}' for i, name in enumerate(names)]
+    if len(names) > MAX_NAMED_ID + 1:
+        raise ValueError(
+            f'class {len(names) - 1} is named; the limit is {MAX_NAMED_ID}'
+        )
+    named = (p for p in enumerate(names) if p[1] != str(p[0]) or p[0] == len(names) - 1)
+    return [f'label {i} {one_line(name)}' for i, name in named]
 
 
 def commented_names(comments: Iterable[str]) -> list[str]:
@@ -82,6 +87,8 @@ class Polygons:
         if self.uv is not None:
             with np.errstate(over='ignore'):
                 uv = self.uv[slot].astype(np.float32).reshape(-1, 3, 2)
+            if not np.isfinite(uv).all():
+                raise ValueError('a UV is NaN, infinite or no number')
         if self.texture_id is not None:
             texture_id = self.texture_id[polygon]
         mesh.uv, mesh.texture_id = torch.from_numpy(uv), torch.from_numpy(texture_id)

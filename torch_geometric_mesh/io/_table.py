@@ -30,6 +30,10 @@ class Table:
     """
 
     def __init__(self, text: bytes, offset: int = 0, obj: bool = False) -> None:
+        if b'\0' in text:
+            raise ValueError(
+                'the file holds NUL bytes: it is corrupt, or not UTF-8 text'
+            )
         self.text = text
         if text.startswith(codecs.BOM_UTF8, offset):
             offset += len(codecs.BOM_UTF8)

@@ -13,7 +13,11 @@ def _load(path: Path) -> list[tuple[str, Any, np.ndarray]]:
     """Each placed part's name, mesh and 4 x 4 transform."""
     import trimesh  # Slow to import, and only these formats need it.
 
-    stream = io.BytesIO(path.read_bytes())
+    content = path.read_bytes()
+    tail = content[-4096:].lower()
+    if tail.rfind(b'endsolid') < tail.rfind(b'endfacet'):
+        raise ValueError("the file is truncated: it does not end with 'endsolid'")
+    stream = io.BytesIO(content)
     try:
         scene = trimesh.load_scene(stream, path.suffix.lower()[1:], process=False)
         placed = [scene.graph[node] for node in scene.graph.nodes_geometry]

@@ -1,5 +1,6 @@
 import os
 from pathlib import Path
+from tokenize import TokenError
 
 import numpy as np
 import torch
@@ -33,9 +34,16 @@ def read_label_file(path: Path, count: int | None = None) -> Labels:
     with naming(path):
         if path.suffix.lower() == '.npy':
             try:  # Mapped, so that a header cannot ask for more than is there.
-                return _checked(np.lib.format.open_memmap(path, 'r'))
-            except EOFError as error:
-                raise ValueError('the file is truncated') from error
+                values = np.lib.format.open_memmap(path, 'r')
+            except (
+                EOFError,
+                SyntaxError,
+                TokenError,
+                TypeError,
+                OverflowError,
+            ) as error:
+                raise ValueError('the file is truncated or corrupt') from error
+            return _checked(values)
         table = Table(path.read_bytes().translate(bytes.maketrans(b',;"', b'   ')))
         is_name = np.isnan(table.values[table.first[table.size > 0]])
         if len(table) > 1 and is_name.all():  # One name a line.

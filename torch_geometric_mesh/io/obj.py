@@ -24,6 +24,7 @@ from .mtl import Material, read_mtl, split_keyword
 
 _SOURCES = {'usemtl': 'material', 'g': 'group', 'o': 'object'}
 _LABEL_GROUP = re.compile(r'label_(-?\d{1,18})')
+_MANGLED = re.compile(r'(?i)\W*(v|vt|f)([^a-z].*)?')
 _HEADER = re.compile(rb'(?:\xef\xbb\xbf)?(?:\s*#[^\r\n]*)*')
 
 
@@ -47,6 +48,8 @@ def read_obj(path: Path) -> Polygons:
             libraries += _library_paths(path, rest)
         elif keyword in runs:
             runs[keyword][next_face] = rest
+        elif _MANGLED.fullmatch(keyword):  # Skipping it would shift all later indices.
+            table.fail(row, 'this is no statement of OBJ')
     for keyword, names in runs.items():
         if names:
             code = np.repeat(np.arange(-1, len(names)), np.diff([0, *names, len(face)]))

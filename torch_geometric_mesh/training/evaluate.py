@@ -33,6 +33,14 @@ class Report(NamedTuple):
             'by_area': self.by_area.to_dict(self.class_names),
         }
 
+    def plot(self, path: PathLike) -> None:
+        """Saves both confusion matrices as a PNG."""
+        panels = {
+            'By face count': self.by_count.confusion,
+            'By area': self.by_area.confusion,
+        }
+        plot_confusion(panels, self.class_names, path)
+
     def __str__(self) -> str:
         return (
             f'Split: {self.split}; meshes: {self.num_meshes}\n\n'
@@ -46,7 +54,6 @@ def evaluate(
     data: PathLike,
     split: str | None = None,
     labels: str | None = None,
-    picture: PathLike | None = None,
     log: bool = True,
 ) -> Report:
     """Scores a model on labelled meshes.
@@ -57,7 +64,6 @@ def evaluate(
         split: By default the first there is of ``test/``, ``val/`` and ``train/``, or
             all meshes of a flat folder.
         labels: See :func:`io.read_labelled_mesh`.
-        picture: A PNG file for the confusion matrices.
         log: Whether to show progress.
     """
     segmenter = (
@@ -81,7 +87,4 @@ def evaluate(
     )
     if not report.by_count.present.any():
         raise ValueError(f'{data}: no face has a label')
-    if picture is not None:
-        panels = {'By face count': report.by_count, 'By area': report.by_area}
-        plot_confusion({k: v.confusion for k, v in panels.items()}, names, picture)
     return report

@@ -32,8 +32,8 @@ class SegmentationModule(lightning.LightningModule):
     """Trains a :class:`Segmenter` for a budget of seconds, of steps, or of both.
 
     The learning rate follows the share of the budget that is spent, so the schedule
-    always fits. Validation runs at about every tenth of it, and the weights with the
-    best mean IoU are kept.
+    always fits. Validation runs at about every tenth of it, or less often if it would
+    take a fifth of the time. The weights with the best mean IoU are kept.
 
     Args:
         segmenter: What to train.
@@ -63,6 +63,7 @@ class SegmentationModule(lightning.LightningModule):
         self.elapsed = 0.0
         self.history: list[dict[str, float]] = []
         self.best: dict[str, Any] = {'score': -math.inf}
+        self._validating = 0.0
         self._losses: list[Tensor] = []
 
     @property
@@ -119,16 +120,23 @@ class SegmentationModule(lightning.LightningModule):
         if not math.isfinite(loss):
             raise ValueError('training has diverged: the loss is not finite')
         row = {'step': self.global_step, 'seconds': self.elapsed, 'loss': loss}
-        checked = sum('mean_iou' in earlier for earlier in self.history)
-        last = self.trainer.should_stop
-        if len(self.val) and (last or self.progress * _VALIDATIONS >= checked + 1):
+        if len(self.val) and (self.trainer.should_stop or self._is_due()):
+            start = time.monotonic()
             scores = self.validate().count
+            self._validating += self.trainer.strategy.broadcast(
+                time.monotonic() - start
+            )
             row |= {k: getattr(scores, k) for k in ('accuracy', 'mean_f1', 'mean_iou')}
         if row.get('mean_iou', -math.inf) >= self.best['score']:
             weights = copy.deepcopy(self.segmenter.state_dict())
             self.best = {'score': row.get('mean_iou', -math.inf), 'weights': weights}
         self.history.append(row)
         return row
+
+    def _is_due(self) -> bool:
+        checked = sum('mean_iou' in row for row in self.history)
+        affordable = not self.max_time or self._validating <= self.elapsed / 5
+        return affordable and self.progress * _VALIDATIONS >= checked + 1
 
     def validate(self) -> Evaluation:
         """Each process scores its share of the meshes; none is scored twice."""

@@ -89,19 +89,39 @@ def nomeformer_large(kind: str = 'scene', up: int = 2) -> Recipe:
 
 
 def meshformer(kind: str = 'shape', up: int = 2) -> Recipe:
-    """MeshFormer on whole meshes."""
-    samples = 256 if kind == 'shape' else 2048
-    return Recipe(
+    """MeshFormer on whole meshes.
+
+    A token is its vertex alone: a few meshes are learnt by heart from the offsets of
+    the paper's 16 neighbours.
+    """
+    group = {'group_size': 1}
+    recipe = Recipe(
         'meshformer',
         kind,
         'MeshFormer',
+        group,
         prepare=[
+            ('NormalizeArea', {}),
             ('HeatKernelSignature', {}),
-            ('GeodesicRadius', {'num_samples': samples}),
+            (
+                'GeodesicRadius',
+                {'num_samples': 192 if kind == 'shape' else 2048, **group},
+            ),
         ],
-        augment=_turn(kind, up),
-        batch_size=4 if kind == 'shape' else 1,
+        augment=[('HeatKernelNoise', {}), ('GaussianJitter', {'std': 0.004})],
+        batch_size=2,
+        lr=2e-3,
     )
+    if kind == 'scene':
+        return replace(recipe, augment=[('HeatKernelNoise', {}), *_turn(kind, up)])
+    pose: list[Step] = [
+        ('AlignAxes', {}),
+        ('RandomStretch', {'std': 0.3}),
+        # Stretching may have changed which axis is the longest, as between shapes.
+        ('AlignAxes', {'random_signs': True}),
+        ('RandomRotate3D', {'degrees': 15}),
+    ]
+    return replace(recipe, augment=pose + recipe.augment, finish=[('AlignAxes', {})])
 
 
 RECIPES: dict[str, Callable[[str, int], Recipe]] = {

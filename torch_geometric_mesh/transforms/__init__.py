@@ -6,6 +6,7 @@ from .face_adjacency import FaceAdjacency
 from .face_geom_features import FaceGeomFeatures
 from .gaussian_jitter import GaussianJitter
 from .geodesic_radius import GeodesicRadius
+from .heat_kernel_noise import HeatKernelNoise
 from .heat_kernel_signature import HeatKernelSignature
 from .kmeans_clusters import KMeansClusters
 from .laplacian_eigenvectors import LaplacianEigenvectors
@@ -24,6 +25,7 @@ __all__ = [
     'FaceGeomFeatures',
     'GaussianJitter',
     'GeodesicRadius',
+    'HeatKernelNoise',
     'HeatKernelSignature',
     'KMeansClusters',
     'LaplacianEigenvectors',

@@ -11,7 +11,14 @@ class AlignAxes(MeshTransform):
     The two axes along which the surface is most skewed point to their longer tails,
     and the third follows, so nothing is mirrored. The result does not depend on the
     pose that the shape came in, unless two axes are equally long.
+
+    Args:
+        random_signs: Whether the axes point either way at random instead. Similar
+            shapes can be skewed in opposite ways, so train with this.
     """
+
+    def __init__(self, random_signs: bool = False) -> None:
+        self.random_signs = random_signs
 
     def forward(self, data: MeshData) -> MeshData:
         # A sample of a fine mesh gives the same axes.
@@ -28,6 +35,8 @@ class AlignAxes(MeshTransform):
             x.flip(-1) for x in torch.linalg.eigh(corners.T * weight @ corners)
         )
         skew = weight @ (corners @ axes) ** 3 / (variance + 1e-6 * variance[0]) ** 1.5
+        if self.random_signs:
+            skew = torch.randn_like(skew)
         axes = axes * torch.where(skew < 0, -1, 1)
         axes[:, skew.abs().argmin()] *= axes.det().sign()
         data.pos = ((pos - center) @ axes).to(data.pos)

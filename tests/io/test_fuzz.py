@@ -1,0 +1,83 @@
+"""Seeded damage to valid files gives a valid mesh or a ``ValueError``, and no more."""
+
+import os
+import random
+import re
+
+import numpy as np
+import pytest
+import torch
+from meshes import cube
+from PIL import Image
+
+from torch_geometric_mesh.io import read_labels, read_mesh, write_mesh
+
+ROUNDS = int(os.environ.get('FUZZ_ROUNDS', 300))
+WORDS = b'-1 0 1e999 nan 99999999999999999999 4294967295 / // \\ # 1e39 . -'.split()
+WORDS += [b'', b'\n', b'\r', b'\0', b'\xff\xff\xff\x7f', b'list', b'\xef\xbb\xbf']
+
+
+def damaged(content, rng):
+    for _ in range(rng.choice([1, 1, 2, 5])):
+        at = rng.randrange(len(content) + 1)
+        words, lines = re.split(rb'(\s+)', content), content.splitlines(True) or [b'']
+        match rng.randrange(6):
+            case 0:
+                content = content[:at]
+            case 1:
+                content = content[:at] + rng.randbytes(1) + content[at + 1 :]
+            case 2:
+                content = content[:at] + rng.choice(WORDS) + content[at:]
+            case 3 | 4:
+                words[rng.randrange(len(words))] = rng.choice(
+                    rng.choice([WORDS, words])
+                )
+                content = b''.join(words)
+            case 5:
+                lines[rng.randrange(len(lines))] = rng.choice([b'', *lines])
+                content = b''.join(lines)
+    return content
+
+
+def attempts(path, read):
+    """What ``read`` gives for each damaged copy of ``path`` that it accepts."""
+    original, rng, refused = path.read_bytes(), random.Random(0), 0
+    for _ in range(ROUNDS):
+        path.write_bytes(damaged(original, rng))
+        try:
+            yield read(rng)
+        except ValueError as error:
+            assert str(error).startswith(str(path.parent))
+            refused += 1
+    assert 0 < refused < ROUNDS
+
+
+@pytest.mark.filterwarnings('error::RuntimeWarning', 'ignore:.*written without')
+@pytest.mark.parametrize(
+    'name', ['a.obj', 'a.obj.mtl', 'a.off', 'a.ply', 'text.ply', 'a.stl']
+)
+def test_meshes(tmp_path, name):
+    Image.new('RGB', (2, 2)).save(tmp_path / 't.png')
+    mesh = cube()
+    mesh.y, mesh.class_names = torch.arange(12) // 6, ['a', 'b']
+    mesh.uv, mesh.texture_id = torch.rand(12, 3, 2), torch.arange(12) // 6 - 1
+    mesh.texture_paths = [str(tmp_path / 't.png')]
+    mesh.polygon = torch.arange(12) // 2
+    mesh.corner = torch.tensor([[0, 1, 2], [0, 2, 3]]).repeat(6, 1)
+    path = tmp_path / name.removesuffix('.mtl')
+    write_mesh(mesh, path, ascii=name == 'text.ply')
+    for found in attempts(
+        tmp_path / name, lambda r: read_mesh(path, r.choice([None, None, 'color']))
+    ):
+        assert found.validate() and found.uv.isfinite().all()
+        assert found.texture_id.max() < len(found.texture_paths)
+
+
+@pytest.mark.parametrize(
+    'content', ['label\n1\n2\n-1\n', 'wing\n1 3\nbody\n2 4\n', None]
+)
+def test_labels(save, tmp_path, content):
+    np.save(tmp_path / 'a.npy', np.arange(4))
+    path = save('a.txt', content) if content else tmp_path / 'a.npy'
+    for labels in attempts(path, lambda _: read_labels(path)):
+        assert labels.dtype == torch.int64 and labels.dim() == 1
