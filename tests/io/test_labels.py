@@ -37,8 +37,10 @@ def test_vertex_labels_are_voted_onto_polygons(save):
 
 
 def test_lists_of_faces_by_class(save):
-    mesh = read_mesh(save('a.obj', OBJ), save('a_labels.txt', 'wing\n3\nbody\n1\n'))
-    assert (mesh.y.tolist(), mesh.class_names) == ([0, -1, -1, 1], ['body', 'wing'])
+    mesh = read_mesh(save('a.obj', OBJ), save('a_labels.txt', 'wing\n3 2\nbody\n'))
+    assert (mesh.y.tolist(), mesh.class_names) == ([-1, 0, 0, 0], ['wing'])
+    mesh = read_mesh(save('a.obj', OBJ), save('a.txt', 'wing\n3\nbody\n1 2\n'))
+    assert (mesh.y.tolist(), mesh.class_names) == ([0, 0, 0, 1], ['body', 'wing'])
 
 
 @pytest.mark.parametrize(
@@ -48,6 +50,7 @@ def test_lists_of_faces_by_class(save):
         ('', 'has 0 labels'),
         ('1\n2.5\n3\n', 'whole number'),
         ('1\nroof\n3\n', 'line 2'),
+        ('label\n3\nNA\n2\n', 'line 3'),
         ('0,1\n1,1\n2,1\n', 'one label a line'),
         ('a\n1 2\nb\n2\n', 'face 2 is listed twice'),
         ('a\n1 2\nb\n4\n', 'out of range'),

@@ -49,7 +49,7 @@ def read_label_file(path: Path, count: int | None = None) -> Labels:
         if len(table) > 1 and is_name.all():  # One name a line.
             names = [table.line(row).strip() for row in range(len(table))]
             return labels_by_name(np.arange(len(names)), names)
-        if len(table) > 1 and is_name[0] and _lists_faces(table, is_name):
+        if len(table) > 1 and is_name[0] and _lists_faces(table, is_name, count):
             return _read_face_lists(table, is_name, count)
         rows = np.arange(int(is_name[:1].any()), len(table))
         if len(rows) == 1:
@@ -60,11 +60,14 @@ def read_label_file(path: Path, count: int | None = None) -> Labels:
         return _checked(table.columns(rows, 1, 'a label'))
 
 
-def _lists_faces(table: Table, is_name: Array) -> bool:
-    if is_name[1:].any():
-        return bool((table.size[~is_name] > 1).any() or is_name[::2].all())
-    numbers = np.sort(table.values[table.first[1] :])
-    return len(table) == 2 and np.array_equal(numbers, np.arange(len(numbers)) + 1)
+def _lists_faces(table: Table, is_name: Array, count: int | None) -> bool:
+    """Tells names above face numbers from a heading, or from a cell such as NA."""
+    if is_name[1:].any() and (table.size[~is_name] > 1).any():
+        return True
+    numbers = np.sort(table.values[np.repeat(~is_name, table.size)])
+    every_face = np.arange(len(numbers) if count is None else count) + 1
+    alternate = len(table) == 2 * is_name[::2].sum() == 2 * is_name.sum()
+    return alternate and np.array_equal(numbers, every_face)
 
 
 def _read_face_lists(table: Table, is_name: Array, count: int | None) -> Labels:
