@@ -13,9 +13,11 @@ from pathlib import Path
 import torch
 from common import data_path, in_new_process, seconds
 
+import torch_geometric_mesh.transforms as MT
 from torch_geometric_mesh.data import MeshData
 from torch_geometric_mesh.datasets import SyntheticTown
 from torch_geometric_mesh.io import write_mesh
+from torch_geometric_mesh.training import cluster_tiles, load_model
 
 TGMESH = Path(sys.executable).with_name('tgmesh')
 
@@ -42,6 +44,31 @@ def airplanes(root, seed):
         f'airplanes, seed {seed}: accuracy {scores["accuracy"]:.1f}, '
         f'mean IoU {scores["mean_iou"]:.1f}'
     )
+
+
+def seams(root):
+    """Labels should change no more often between tiles than between any clusters."""
+    size = {'num_tiles': (4, 1, 0)}
+    for split in ('train', 'val'):
+        for number, mesh in enumerate(SyntheticTown(root, split, **size)):
+            write_mesh(mesh, root / 'seams' / split / f'{number}.ply')
+    tgmesh('train', root / 'seams', '--out', root / 'seams.pt', '--max-steps', 1500)
+    model = load_model(root / 'seams.pt')
+    mesh = MT.FaceAdjacency()(model.prepare(mesh))
+    pred, tile = model.predict(mesh).y, torch.empty_like(mesh.y)
+    recipe = model.recipe
+    for i, part in enumerate(
+        cluster_tiles(mesh, recipe.tile_clusters, recipe.tile_context)
+    ):
+        tile[part.face_id[part.face_core]] = i
+    a, b = mesh.edge_index
+    alike = (mesh.y[a] == mesh.y[b]) & (mesh.cluster[a] != mesh.cluster[b])
+    for name, pairs in [
+        ('between', tile[a] != tile[b]),
+        ('within', tile[a] == tile[b]),
+    ]:
+        share = (pred[a] != pred[b])[alike & pairs].float().mean()
+        print(f'false label changes at cluster borders {name} tiles: {share:.1%}')
 
 
 def write_scenes(root):
@@ -73,7 +100,9 @@ def scenes(root):
 
 if __name__ == '__main__':
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument('parts', nargs='*', default=['help', 'airplanes', 'scenes'])
+    parser.add_argument(
+        'parts', nargs='*', default=['help', 'airplanes', 'seams', 'scenes']
+    )
     parser.add_argument('--seeds', type=int, default=3)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
@@ -81,5 +110,7 @@ if __name__ == '__main__':
             print(f'tgmesh --help: {seconds(lambda: tgmesh("--help")):.3f} s')
         for seed in range(args.seeds if 'airplanes' in args.parts else 0):
             airplanes(Path(folder), seed)
+        if 'seams' in args.parts:
+            seams(Path(folder))
         if 'scenes' in args.parts:
             scenes(Path(folder))

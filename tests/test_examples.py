@@ -35,13 +35,33 @@ def test_h3d_segmentation(monkeypatch, capsys):
     assert read_mesh('out/synthetic_town.ply').y.equal(names['pred'])
 
     root = names['val_dataset'].root
-    names = run(monkeypatch, 'h3d_segmentation.py', '--root', root, '--paper', '--steps', '1', '--variant', 'L1')
+    names = run(
+        monkeypatch,
+        'h3d_segmentation.py',
+        '--root',
+        root,
+        '--paper',
+        '--steps',
+        '1',
+        '--variant',
+        'L1',
+    )
     assert len(names['model'].blocks) == 6 and Path('out/hessigheim_3d.png').exists()
 
 
 def test_shape_segmentation(monkeypatch, real_data):
     shutil.copytree(real_data / 'labeled_psb/Airplane', 'data/raw/Airplane')
-    run(monkeypatch, 'shape_segmentation.py', 'Airplane', '--split', 'val', '--steps', '60', '--tokens', '64')
+    run(
+        monkeypatch,
+        'shape_segmentation.py',
+        'Airplane',
+        '--split',
+        'val',
+        '--steps',
+        '60',
+        '--tokens',
+        '64',
+    )
     assert json.loads(Path('out/Airplane.json').read_text())['accuracy'] > 55
 
 
@@ -60,7 +80,10 @@ def test_readme():  # Scenario 12
     commands = re.findall(r'^tgmesh (.*)', readme, re.MULTILINE)
     assert len(commands) == 3
     for command in commands:
-        assert main(shlex.split(re.sub(r'--max-time \d+', '--max-time 1', command), True)) == 0
+        assert (
+            main(shlex.split(re.sub(r'--max-time \d+', '--max-time 1', command), True))
+            == 0
+        )
     assert len(read_labels('out/new.txt')) == 320
 
     [snippet], names = re.findall(r'```python\n(.*?)```', readme, re.DOTALL), {}

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -138,3 +140,16 @@ def test_an_image_inside_a_glb_is_exported(real_data, tmp_path):
     assert red > 0.9 and green > 0.7 and blue < 0.1
     write_mesh(mesh, tmp_path / 'duck.ply')
     assert torch.equal(MT.TextureStats()(read_mesh(tmp_path / 'duck.ply')).tex, tex)
+
+
+@pytest.mark.parametrize('name', ['v1.ply', 'v1.obj', 'v1.off'])
+def test_exports_of_the_first_release_still_open(name):
+    mesh, source = (
+        read_mesh(Path(__file__).with_name('exports') / name),
+        georeferenced(cube()),
+    )
+    assert torch.equal(mesh.file_pos, source.file_pos) and torch.equal(
+        mesh.face, source.face
+    )
+    assert mesh.y.tolist() == [-1] * 4 + [3] * 4 + [7] * 4
+    assert mesh.class_names[3::4] == ['flat', 'slope']

@@ -89,6 +89,11 @@ class MeshFormer(torch.nn.Module):
         hks: Tensor | None = None,
         eigenvectors: Tensor | None = None,
     ) -> Tensor:
+        if 3 * tokens.group.size(1) != self.embedding.in_features:
+            raise ValueError(
+                f"GeodesicRadius has 'group_size' {tokens.group.size(1)}, but the "
+                f'model {self.embedding.in_features // 3}'
+            )
         x = self.embedding(_group_coordinates(pos, tokens))
         if self.structure is not None:
             x = self.structure(x, self._signature(tokens, hks, eigenvectors))
