@@ -48,7 +48,7 @@ def hks(pos, face):
     times = np.geomspace(0.006, 0.5, 16) * trimesh.Trimesh(pos, face).area
     error = np.abs(ours() / peer() - 1).max()
     time.sleep(1)  # The peer's BLAS threads spin for a while.
-    a, b = seconds(ours), seconds(peer, 2)
+    a, b = seconds(ours), seconds(peer)
     print(
         f'HKS, {len(pos):6} vertices: {a:.3f} s against {b:.3f} s, '
         f'{b / a:.1f}x; largest difference {error:.1e}'
@@ -104,7 +104,7 @@ def attention(pos, face):
         ('forward', lambda x: x),
         ('with backward', lambda x: x.sum().backward()),
     ]:
-        a, b = (seconds(lambda f=f, g=finish: g(f()), 5) for f in (ours, dense))
+        a, b = (seconds(lambda f=f, g=finish: g(f()), 10) for f in (ours, dense))
         print(
             f'four ranges {shares}, {label}: {a:.3f} s against {b:.3f} s, {b / a:.1f}x'
         )

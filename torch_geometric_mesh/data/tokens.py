@@ -37,14 +37,22 @@ class Tokens:
         """Each token's mesh, ``[M]``."""
         return torch.repeat_interleave(self.count)
 
-    def masks(self, scale: int) -> list[Tensor]:
-        """For each mesh, whether token ``j`` is in range ``scale`` of token ``i``."""
+    def levels(self) -> list[Tensor]:
+        """:attr:`level` as a matrix for each mesh."""
+        counts = self.count.tolist()
+        parts = self.level.split([n * n for n in counts])
+        return [part.view(n, n) for part, n in zip(parts, counts)]
+
+    def check_scale(self, scale: int) -> int:
+        """The number of a range, which may count from the end."""
         ranges = self.ratios.size(1)
         if not -ranges <= scale < ranges:
             raise ValueError(f'there is no range {scale}: the mesh has {ranges}')
-        counts = self.count.tolist()
-        parts = (self.level <= scale % ranges).split([n * n for n in counts])
-        return [part.view(n, n) for part, n in zip(parts, counts)]
+        return scale % ranges
+
+    def masks(self, scale: int) -> list[Tensor]:
+        """For each mesh, whether token ``j`` is in range ``scale`` of token ``i``."""
+        return [level <= self.check_scale(scale) for level in self.levels()]
 
     def edge_index(self, scale: int) -> Tensor:
         """The edges ``[2, E]`` to each token from those within its range ``scale``."""

@@ -35,7 +35,7 @@ _LOOKS = np.array(
     np.float32,
 )
 _PIXELS = 4  # Along each side of a grid cell.
-_SURFACE = 5000.0  # About the square metres in a tile.
+_SURFACE = 4700.0  # About the square metres in a tile.
 
 
 class SyntheticTown(Hessigheim3D):

@@ -32,7 +32,7 @@ def lowest_eigenpairs(
 def _block_lanczos(
     stiffness: sp.sparray, root: Array, count: int
 ) -> tuple[Array, Array]:
-    """Finds the largest eigenpairs of ``R (L + s M)^-1 R``, where ``R^2 = M``.
+    """Finds the largest eigenpairs of ``s R (L + s M)^-1 R``, where ``R^2 = M``.
 
     The constant eigenvector is known, and is projected out from the start. The
     basis is float32, since reading it is what takes the time.
@@ -40,21 +40,19 @@ def _block_lanczos(
     size, wanted = len(root), count - 1
     # By Weyl's law, this is a hundredth of the last eigenvalue.
     shift = 0.01 * 4 * np.pi * count / (root @ root)
-    factor = Factor(stiffness + sp.diags_array(shift * root**2))
+    scale = sp.diags_array(1 / root)
+    factor = Factor(scale @ stiffness @ scale / shift + sp.eye_array(size))
     most = min(size - 1 - _BLOCK, 10 * count + 30 * _BLOCK) // _BLOCK * _BLOCK
     basis = torch.from_numpy(np.empty((1 + most + _BLOCK, size), np.float32))
     basis[0] = torch.from_numpy(root / np.linalg.norm(root))
     projected = torch.zeros(most, most, dtype=torch.float64)
-    start = np.random.default_rng(0).standard_normal((_BLOCK, size), np.float32)
+    start = np.random.default_rng(0).standard_normal((size, _BLOCK), np.float32)
     _extend(basis, 1, torch.from_numpy(start))
 
     check = 3 * count
     for done in range(_BLOCK, most + 1, _BLOCK):
-        columns = np.multiply(
-            basis[1 + done - _BLOCK : 1 + done].numpy().T, root[:, None], order='C'
-        )
-        solved = factor.solve(columns) * (shift * root[:, None])
-        block = torch.from_numpy(solved.T.astype(np.float32, order='C'))
+        block = basis[1 + done - _BLOCK : 1 + done].T.contiguous()
+        factor.solve(block.numpy())
         along, rest = _extend(basis, 1 + done, block)
         projected[done - _BLOCK : done, :done] = along[:, 1:]
         if done < min(check, most):
@@ -73,15 +71,15 @@ def _block_lanczos(
 
 
 def _extend(basis: Tensor, used: int, block: Tensor) -> tuple[Tensor, Tensor]:
-    """Appends what is new in ``block``. Returns its parts along the old rows, and
-    along the new ones."""
-    along = block.new_zeros(len(block), used)
+    """Appends what is new in the columns of ``block``. Returns their parts along the
+    old rows, and along the new ones."""
+    along = block.new_zeros(_BLOCK, used)
     # Nearly all of a block lies along the last two; the rest is rounding.
     for first in (max(used - 2 * _BLOCK, 0), 0):
-        part = block @ basis[first:used].T
-        block.addmm_(part, basis[first:used], alpha=-1)
-        along[:, first:] += part
-    new, rest = torch.linalg.qr(block.T)
+        part = basis[first:used] @ block
+        block.addmm_(basis[first:used].T, part, alpha=-1)
+        along[:, first:] += part.T
+    new, rest = torch.linalg.qr(block)
     if rest.diag().abs().min() < 1e-3 * along.abs().max():  # Rounding has grown.
         new = torch.linalg.qr(new - basis[:used].T @ (basis[:used] @ new))[0]
     basis[used : used + _BLOCK] = new.T

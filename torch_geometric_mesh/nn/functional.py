@@ -15,19 +15,19 @@ _aten = torch.ops.aten
 
 
 class Tile(NamedTuple):
-    """Consecutive queries, the keys that they see, and a constant added to their
-    scores, ``[queries, keys]``, whose ``-inf`` hides a pair."""
+    """Consecutive queries, the keys that they see, and a uint8 ``[queries, keys]``
+    whose ones hide pairs among those."""
 
     queries: slice
     keys: slice | Tensor
-    bias: Tensor | None = None
+    hidden: Tensor | None = None
 
 
 @torch.compiler.disable
 def tiled_attention(
     query: Tensor, key: Tensor, value: Tensor, tiles: Sequence[Tile]
 ) -> Tensor:
-    r""":math:`\mathrm{softmax}(Q K^\top / \sqrt{D} + B) V` within each tile.
+    r""":math:`\mathrm{softmax}(Q K^\top / \sqrt{D}) V` within each tile.
 
     The tiles must cover the queries in order, and give each query a key. Memory is
     linear in the numbers of queries and keys.
@@ -66,8 +66,13 @@ def _cut(
         _heads_first(query, tile.queries, dtype),
         _heads_first(key, tile.keys, dtype),
         _heads_first(value, tile.keys, dtype),
-        None if tile.bias is None else tile.bias.to(dtype),
+        None if tile.hidden is None else _bias(tile.hidden, dtype),
     )
+
+
+def _bias(hidden: Tensor, dtype: torch.dtype) -> Tensor:
+    # Made at each use: bytes are a quarter of the memory to fill and to keep.
+    return hidden.to(dtype).mul_(torch.finfo(dtype).min / 2)
 
 
 class _TiledAttention(torch.autograd.Function):

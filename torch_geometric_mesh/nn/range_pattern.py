@@ -1,4 +1,3 @@
-import torch
 from torch import Tensor
 
 from ..data import Tokens
@@ -34,24 +33,22 @@ class RangePattern(Pattern):
         return tiled_attention(query, key, value, self.tokens.cache[self.scale])
 
     def _tiles(self) -> list[Tile]:
-        tiles = []
-        meshes = runs(self.tokens.count.tolist())
-        for mesh, mask in zip(meshes, self.tokens.masks(self.scale)):
-            mask = mask.view(torch.uint8)  # Reductions over bytes are faster.
-            if mask.min():
+        tiles, scale = [], self.tokens.check_scale(self.scale)
+        for mesh, level in zip(runs(self.tokens.count.tolist()), self.tokens.levels()):
+            if level.amax() <= scale:
                 tiles.append(Tile(mesh, mesh))
-            elif len(mask) <= _WORTH_TILING or not mask.is_cpu:
-                tiles.append(Tile(mesh, mesh, _bias(mask)))
+            elif len(level) <= _WORTH_TILING or not level.is_cpu:
+                tiles.append(Tile(mesh, mesh, _beyond(level, scale)))
             else:
-                for start in range(0, len(mask), _ROWS):
-                    part = mask[start : start + _ROWS]
-                    keys = part.amax(0).nonzero().view(-1)
+                for start in range(0, len(level), _ROWS):
+                    part = level[start : start + _ROWS]
+                    keys = (part.amin(0) <= scale).nonzero().view(-1)
                     rows = slice(mesh.start + start, mesh.start + start + len(part))
-                    bias = _bias(part.gather(1, keys.expand(len(part), -1)))
-                    tiles.append(Tile(rows, mesh.start + keys, bias))
+                    hidden = _beyond(part.gather(1, keys.expand(len(part), -1)), scale)
+                    tiles.append(Tile(rows, mesh.start + keys, hidden))
         return tiles
 
 
-def _bias(mask: Tensor) -> Tensor:
-    """0 where ``mask`` is 1, and ``-inf`` where it is 0."""
-    return mask.float().reciprocal_().neg_().add_(1)
+def _beyond(level: Tensor, scale: int) -> Tensor:
+    """``level > scale`` as uint8, in a form that torch vectorises."""
+    return level.clamp(scale, scale + 1).sub_(scale)
