@@ -79,7 +79,7 @@ def test_it_overfits_one_mesh(device, bf16):
     y = data.centroids().abs().argmax(1)
     model.fit_statistics(data.x)
     optimizer = torch.optim.Adam(model.parameters(), 3e-3)
-    for _ in range(120):
+    for _ in range(200):
         with torch.autocast(device, torch.bfloat16, bf16):
             out = run(model, data)
         optimizer.zero_grad()

@@ -3,7 +3,12 @@ import torch
 from checks import assert_backends_agree
 
 from torch_geometric_mesh.nn import SegmentPattern, SparseAttention
-from torch_geometric_mesh.nn.functional import varlen_attention
+from torch_geometric_mesh.nn.functional import (
+    Tile,
+    _stock_attention,
+    tiled_attention,
+    varlen_attention,
+)
 
 
 def test_equals_torchs_masked_cross_attention(device):
@@ -51,6 +56,19 @@ def test_half_precision_kernels_follow_float64(device, dtype):
     for found, expected in zip(*results):
         assert found.dtype == dtype
         assert (found - expected).norm() < 0.02 * expected.norm()
+
+
+def test_the_path_for_other_devices_equals_the_cpus():
+    hidden = 1 - torch.eye(4, 3, dtype=torch.uint8)
+    hidden[:, 1] = 0
+    tiles = [
+        Tile(slice(0, 2), slice(1, 5)),
+        Tile(slice(2, 6), torch.tensor([0, 2, 4]), hidden),
+    ]
+    qkv = torch.randn(6, 2, 8), torch.randn(5, 2, 8), torch.randn(5, 2, 8)
+    torch.testing.assert_close(
+        _stock_attention(*qkv, tiles), tiled_attention(*qkv, tiles)
+    )
 
 
 def test_the_variable_length_call_fits_torchs_operator():

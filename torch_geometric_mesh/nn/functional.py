@@ -35,44 +35,51 @@ def tiled_attention(
     if query.is_cpu:
         with torch.autocast('cpu', enabled=False):
             return _TiledAttention.apply(query, key, value, tiles)
-    parts = [
-        F.scaled_dot_product_attention(*_cut(tile, query, key, value, query.dtype))
-        for tile in tiles
-    ]
-    return torch.cat([part[0].transpose(0, 1) for part in parts])
+    return _stock_attention(query, key, value, tiles)
 
 
-def _heads_first(rows: Tensor, index: slice | Tensor, dtype: torch.dtype) -> Tensor:
-    part = rows[index] if isinstance(index, slice) else rows.index_select(0, index)
-    return part.to(dtype).transpose(0, 1)[None]
+def _stock_attention(
+    query: Tensor, key: Tensor, value: Tensor, tiles: Sequence[Tile]
+) -> Tensor:
+    parts = []
+    for rows, keys, hidden in tiles:
+        q, k, v = map(_heads_first, (query[rows], key[keys], value[keys]))
+        seen = None if hidden is None else hidden == 0
+        parts.append(F.scaled_dot_product_attention(q, k, v, seen)[0])
+    return torch.cat([part.transpose(0, 1) for part in parts])
+
+
+def _heads_first(rows: Tensor) -> Tensor:
+    return rows.transpose(0, 1)[None]
 
 
 def _cut(
-    tile: Tile, query: Tensor, key: Tensor, value: Tensor, dtype: torch.dtype | None
-) -> tuple[Tensor, Tensor, Tensor, Any]:
-    """A tile's q, k, v (each ``[1, H, n, D]``) and bias, by default in the type
-    that is fastest for it on a CPU."""
-    if dtype is None:
-        keys = len(key[tile.keys] if isinstance(tile.keys, slice) else tile.keys)
+    tiles: Sequence[Tile], query: Tensor, key: Tensor, value: Tensor
+) -> Iterator[tuple[Tensor, Tensor, Tensor, Any]]:
+    """Each tile's q, k, v (``[1, H, n, D]``) and bias, in the type that is fastest
+    for it on a CPU. They last until the next tile."""
+    # All tiles share these buffers, which then stay in the cache.
+    most = max((len(t.keys) for t in tiles if isinstance(t.keys, Tensor)), default=0)
+    gathered = key.new_empty(2, most, *key.shape[1:])
+    most = max((t.hidden.numel() for t in tiles if t.hidden is not None), default=0)
+    wide = torch.promote_types(query.dtype, torch.float32)
+    biases = query.new_empty(most, dtype=wide)
+    for rows, keys, hidden in tiles:
+        q = query[rows]
+        if isinstance(keys, slice):
+            k, v = key[keys], value[keys]
+        else:
+            k = torch.index_select(key, 0, keys, out=gathered[0, : len(keys)])
+            v = torch.index_select(value, 0, keys, out=gathered[1, : len(keys)])
         # A CPU compiles bf16 products for each new shape, which takes longer than a
         # small or narrow one does in float32.
-        pays = (
-            query.size(2) >= 64
-            and query[tile.queries].numel() * keys >= _WORTH_COMPILING
-        )
-        keep = query.dtype == torch.float64 or (query.dtype == torch.bfloat16 and pays)
-        dtype = query.dtype if keep else torch.float32
-    return (
-        _heads_first(query, tile.queries, dtype),
-        _heads_first(key, tile.keys, dtype),
-        _heads_first(value, tile.keys, dtype),
-        None if tile.hidden is None else _bias(tile.hidden, dtype),
-    )
-
-
-def _bias(hidden: Tensor, dtype: torch.dtype) -> Tensor:
-    # Made at each use: bytes are a quarter of the memory to fill and to keep.
-    return hidden.to(dtype).mul_(torch.finfo(dtype).min / 2)
+        pays = q.size(2) >= 64 and q.numel() * len(k) >= _WORTH_COMPILING
+        dtype = q.dtype if q.dtype == torch.bfloat16 and pays else wide
+        q, k, v = (_heads_first(x.to(dtype)) for x in (q, k, v))
+        bias = None
+        if hidden is not None:
+            bias = biases[: hidden.numel()].view_as(hidden).copy_(hidden).mul_(-1e30)
+        yield q, k, v, bias
 
 
 class _TiledAttention(torch.autograd.Function):
@@ -88,9 +95,8 @@ class _TiledAttention(torch.autograd.Function):
     ) -> Tensor:
         out = torch.empty_like(query)
         ctx.tiles, ctx.log_sums = tiles, []
-        for tile in tiles:
-            q, k, v, bias = _cut(tile, query, key, value, None)
-            target, log_sum = out[tile.queries].transpose(0, 1)[None], None
+        for tile, (q, k, v, bias) in zip(tiles, _cut(tiles, query, key, value)):
+            target, log_sum = _heads_first(out[tile.queries]), None
             if q.dtype == torch.bfloat16:
                 v = v.contiguous()
                 for rows, weight in _weights(q, _scaled(k), bias):
@@ -112,13 +118,13 @@ class _TiledAttention(torch.autograd.Function):
         shared = any(isinstance(tile.keys, Tensor) for tile in ctx.tiles)
         total = torch.promote_types(key.dtype, torch.float32) if shared else key.dtype
         grad_key, grad_value = (torch.zeros_like(x, dtype=total) for x in (key, value))
-        for tile, log_sum in zip(ctx.tiles, ctx.log_sums):
-            q, k, v, bias = _cut(tile, query, key, value, None)
-            grad = _heads_first(grad_out, tile.queries, q.dtype)
+        cuts = _cut(ctx.tiles, query, key, value)
+        for tile, log_sum, (q, k, v, bias) in zip(ctx.tiles, ctx.log_sums, cuts):
+            grad = _heads_first(grad_out[tile.queries].to(q.dtype))
             if log_sum is None:
                 parts = _product_gradients(grad, q, k, v, bias)
             else:
-                result = _heads_first(out, tile.queries, q.dtype)
+                result = _heads_first(out[tile.queries].to(q.dtype))
                 parts = _aten._scaled_dot_product_flash_attention_for_cpu_backward(
                     grad, q, k, v, result, log_sum, 0.0, False, attn_mask=bias
                 )
