@@ -12,7 +12,7 @@ from torch_geometric_mesh.datasets import SyntheticTown
 
 def load(root, pre_transform):
     start = time.perf_counter()
-    size = {'num_tiles': (43, 0, 0), 'faces_per_tile': 215_000}
+    size = {'num_tiles': (43, 0, 0), 'faces_per_tile': 226_000}
     dataset = SyntheticTown(root, pre_transform=pre_transform, **size)
     faces = sum(mesh.num_nodes for mesh in dataset)
     took = time.perf_counter() - start

@@ -58,7 +58,7 @@ def test_shape_segmentation(monkeypatch, real_data):
         '--split',
         'val',
         '--steps',
-        '60',
+        '250',
         '--tokens',
         '64',
     )

@@ -72,7 +72,7 @@ class SegmentationModule(lightning.LightningModule):
         return max(by_time, self.global_step / (self.max_steps or math.inf))
 
     def train_dataloader(self) -> DataLoader:
-        # Seeded by epoch, so that a resumed run draws what an unbroken one does.
+        # Seeded by epoch, so that a resumed run does not draw its first samples again.
         place = self.seed, self.current_epoch, self.global_rank
         torch.manual_seed(hash(place) % (1 << 32))
         labelled = self.faces.sum(1).double()

@@ -93,35 +93,43 @@ class Segmenter(torch.nn.Module):
         self, mesh: MeshData, only: Tensor | None = None
     ) -> Prediction:
         """:meth:`predict` for a mesh that has had the recipe's ``prepare`` steps.
-        Tiles without a face of the mask ``only`` are left at class 0."""
-        y = torch.zeros(mesh.num_nodes, dtype=torch.long)
-        confidence = torch.zeros(mesh.num_nodes)
+        Tiles without a face of the mask ``only`` are skipped."""
+        total = torch.zeros(mesh.num_nodes, len(self.classes))
         was_training = self.training
         self.eval()
-        for part, core in self._passes(mesh):
-            index = part.face_id[core]
+        for part, weight in self._passes(mesh):
+            index = part.face_id
             if only is None or only[index].any():
                 logits = self(self.finish(part).to(self.device)).cpu()
-                confidence[index], y[index] = logits[core].softmax(1).max(1)
+                total.index_add_(0, index, weight * logits.softmax(1))
         self.train(was_training)
 
-        # A polygon takes the class of its triangle that is largest and surest.
-        if (run := _polygon_runs(mesh)) is not None:
-            strength = face_areas_normals(mesh.pos, mesh.face)[0] * confidence
-            best = strength == scatter(strength, run, reduce='max')[run]
-            lead = scatter(torch.arange(len(y)) * best, run, reduce='max')[run]
-            y, confidence = y[lead], confidence[lead]
-        return Prediction(y, confidence)
+        if (run := _polygon_runs(mesh)) is not None:  # A polygon gets one class.
+            total = scatter(total, run)
+        best, y = total.max(1)
+        confidence = best / total.sum(1)
+        return (
+            Prediction(y, confidence)
+            if run is None
+            else Prediction(y[run], confidence[run])
+        )
 
-    def _passes(self, mesh: MeshData) -> Iterator[tuple[MeshData, Tensor | slice]]:
+    def _passes(self, mesh: MeshData) -> Iterator[tuple[MeshData, Tensor | float]]:
+        """The parts to run, and how much each one's say counts at each of its faces.
+
+        Tiles overlap, and a tile counts less towards its rim, so that one fades into
+        the next.
+        """
         recipe = self.recipe
         if recipe.tile_clusters:
             for tile in cluster_tiles(mesh, recipe.tile_clusters, recipe.tile_context):
-                yield tile, tile.face_core
+                place = tile.centroids()
+                away = (place - place[tile.face_core].mean(0)).square().sum(1, True)
+                yield tile, (1 + away / away.mean().clamp(min=1e-30)) ** -4
         else:
             whole = as_mesh(mesh)
             whole.face_id = torch.arange(mesh.num_nodes)
-            yield whole, slice(None)
+            yield whole, 1.0
 
     def evaluate(
         self, meshes: Iterable[MeshData], prepared: bool = False
