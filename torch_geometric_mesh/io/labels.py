@@ -34,7 +34,7 @@ def read_label_file(path: Path, count: int | None = None) -> Labels:
     with naming(path):
         if path.suffix.lower() == '.npy':
             try:  # Mapped, so that a header cannot ask for more than is there.
-                values = np.lib.format.open_memmap(path, 'r')
+                array = np.lib.format.open_memmap(path, 'r')
             except (
                 EOFError,
                 SyntaxError,
@@ -43,7 +43,7 @@ def read_label_file(path: Path, count: int | None = None) -> Labels:
                 OverflowError,
             ) as error:
                 raise ValueError('the file is truncated or corrupt') from error
-            return _checked(values)
+            return _checked(array)
         table = Table(path.read_bytes().translate(bytes.maketrans(b',;"', b'   ')))
         is_name = np.isnan(table.values[table.first[table.size > 0]])
         if len(table) > 1 and is_name.all():  # One name a line.

@@ -6,7 +6,7 @@ import torch
 
 from ..datasets import Classes
 from ..io._files import PathLike, atomic_write, naming
-from .precision import Device
+from .precision import Device, best_device
 from .recipe import Recipe
 from .segmenter import Segmenter
 
@@ -32,7 +32,7 @@ def save_model(segmenter: Segmenter, path: PathLike) -> None:
 def load_model(path: PathLike, device: Device = 'cpu') -> Segmenter:
     """Opens a file of :func:`save_model`, without running any code from it."""
     with naming(path):
-        content = load_tensors(path)
+        content = _load_tensors(path)
         if not isinstance(content, dict) or content.get('format') != FORMAT:
             raise ValueError(f'the file is no model of {FORMAT}')
         if content.get('version') != FORMAT_VERSION:
@@ -50,7 +50,16 @@ def load_model(path: PathLike, device: Device = 'cpu') -> Segmenter:
     return segmenter.to(device).eval()
 
 
-def load_tensors(path: PathLike) -> Any:
+def as_segmenter(
+    model: PathLike | Segmenter, device: Device | None = None
+) -> Segmenter:
+    """``model`` itself, or the one in that file on the best device."""
+    if isinstance(model, Segmenter):
+        return model if device is None else model.to(device)
+    return load_model(model, device or best_device())
+
+
+def _load_tensors(path: PathLike) -> Any:
     with open(path, 'rb') as file:
         try:
             return torch.load(file, 'cpu', weights_only=True)

@@ -9,9 +9,8 @@ from ..datasets.mesh_folder import list_meshes
 from ..io import read_labelled_mesh
 from ..io._files import PathLike, naming
 from .charts import plot_confusion
-from .checkpoint import load_model
+from .checkpoint import as_segmenter
 from .metrics import Scores
-from .precision import best_device
 from .segmenter import Segmenter
 
 
@@ -66,9 +65,7 @@ def evaluate(
         labels: See :func:`io.read_labelled_mesh`.
         log: Whether to show progress.
     """
-    segmenter = (
-        model if isinstance(model, Segmenter) else load_model(model, best_device())
-    )
+    segmenter = as_segmenter(model)
     found = list_meshes(data)
     split = split or next(s for s in ('test', 'val', 'train', 'all') if s in found)
     if split not in found:

@@ -11,8 +11,7 @@ from ..datasets.mesh_folder import list_meshes
 from ..io import write_labels, write_mesh
 from ..io._files import PathLike, naming, raise_together
 from ..io.mesh import read_polygons
-from .checkpoint import load_model
-from .precision import best_device
+from .checkpoint import as_segmenter
 from .segmenter import Segmenter
 
 
@@ -48,16 +47,13 @@ def predict(
     given = [meshes] if isinstance(meshes, str | os.PathLike) else meshes
     paths = [p for item in given for part in list_meshes(item).values() for p in part]
     outputs = _outputs(paths, Path(out))
-    segmenter = (
-        model if isinstance(model, Segmenter) else load_model(model, best_device())
-    )
     jobs, fabric = list(zip(paths, outputs)), None
     if devices * num_nodes > 1:
         from ._lightning import launch
 
         fabric = launch(devices, num_nodes)
         jobs = jobs[fabric.global_rank :: fabric.world_size]
-        segmenter.to(fabric.device)
+    segmenter = as_segmenter(model, None if fabric is None else fabric.device)
 
     errors = []
     for path, output in tqdm(jobs, 'Predicting', disable=None if log else True):
