@@ -142,3 +142,12 @@ def launch(devices: int, num_nodes: int) -> lightning.Fabric:
         )
         fabric.launch()
     return fabric
+
+
+def gather_and_close(fabric: lightning.Fabric, items: list) -> list:
+    """Ends :func:`launch`. The first process gets all items, and the others none."""
+    shares = [fabric.broadcast(items, rank) for rank in range(fabric.world_size)]
+    # A thread of gloo's that is still busy when Python exits aborts the process.
+    fabric.barrier()
+    torch.distributed.destroy_process_group()
+    return [item for share in shares for item in share] if fabric.is_global_zero else []

@@ -49,7 +49,7 @@ def predict(
     outputs = _outputs(paths, Path(out))
     jobs, fabric = list(zip(paths, outputs)), None
     if devices * num_nodes > 1:
-        from ._lightning import launch
+        from ._lightning import gather_and_close, launch
 
         fabric = launch(devices, num_nodes)
         jobs = jobs[fabric.global_rank :: fabric.world_size]
@@ -69,8 +69,7 @@ def predict(
             rate = count / (time.monotonic() - start)
             tqdm.write(f'{output}: {count:,} faces, {rate:,.0f} a second', sys.stderr)
     if fabric is not None:
-        shares = [fabric.broadcast(errors, rank) for rank in range(fabric.world_size)]
-        errors = [error for share in shares for error in share] * fabric.is_global_zero
+        errors = gather_and_close(fabric, errors)
     raise_together(errors)
     return outputs
 
