@@ -64,7 +64,12 @@ def read_labelled_mesh(path: PathLike, labels: str | None = None) -> MeshData:
     """
     path = Path(path)
     with naming(path):
-        polygons = read_polygons(path)
+        return with_found_labels(path, read_polygons(path), labels)
+
+
+def with_found_labels(path: Path, polygons: Polygons, labels: str | None) -> MeshData:
+    """:func:`read_labelled_mesh` for a file that has been parsed already."""
+    with naming(path):
         mesh = polygons.to_mesh()
         sources: list = label_files(path, labels) if _is_ending(labels) else [labels]
         sources = label_sources(path, polygons) if labels is None else sources

@@ -1,4 +1,3 @@
-import os
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,7 @@ from ._polygons import Labels
 from .discover import label_sources
 from .labels import find_labels
 from .mesh import read_polygons
-from .texture import texture_file
+from .texture import texture_exists
 
 
 def inspect_mesh(path: PathLike) -> dict[str, Any]:
@@ -47,7 +46,7 @@ def inspect_mesh(path: PathLike) -> dict[str, Any]:
         'boundary edges': int((fan == 1).sum()),
         'non-manifold edges': int((fan > 2).sum()),
         'textures': {
-            texture: 'found' if os.path.isfile(texture_file(texture)) else 'missing'
+            texture: 'found' if texture_exists(texture) else 'missing'
             for texture in mesh.texture_paths
         },
         'labels': labels,

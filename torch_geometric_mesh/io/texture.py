@@ -36,13 +36,17 @@ def texture_file(path: PathLike) -> str:
     return embedded[1] if embedded else str(path)
 
 
+def texture_exists(path: PathLike) -> bool:
+    return os.path.isfile(texture_file(path))
+
+
 def read_texture(path: PathLike, max_pixels: int = MAX_PIXELS) -> Array:
     """Reads an entry of ``texture_paths`` as uint8 RGB, ``[H, W, 3]``.
 
     Images of more than ``max_pixels`` are refused before they are decoded.
     """
     embedded = _EMBEDDED.fullmatch(str(path))
-    if not os.path.isfile(texture_file(path)):
+    if not texture_exists(path):
         raise FileNotFoundError(f'{path}: this file of the texture is missing')
     with naming(path), _without_pillow_limit():
         try:

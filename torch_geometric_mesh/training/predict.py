@@ -76,7 +76,7 @@ def predict(
 
 def _outputs(paths: list[Path], out: Path) -> list[Path]:
     owners: dict[str, Path] = {}
-    inputs = {_identity(path): path for path in paths}
+    inputs = {_identity(path) for path in paths}
     for path in paths:
         key = path.stem.casefold()  # Some file systems ignore case.
         if key in owners:

@@ -1,4 +1,4 @@
-import os
+import copy
 import warnings
 from pathlib import Path
 
@@ -8,10 +8,10 @@ from torch import Tensor
 from ..data import MeshData
 from ..io import MESH_SUFFIXES, read_labelled_mesh
 from ..io._files import PathLike, naming
-from ..io.discover import label_sources
+from ..io.discover import label_sources, with_found_labels
 from ..io.labels import find_labels
 from ..io.mesh import labelled, read_polygons
-from ..io.texture import texture_file
+from ..io.texture import texture_exists
 from .mesh_view import MeshView
 
 
@@ -35,10 +35,12 @@ def view(
     with naming(path):
         polygons = read_polygons(path)
         has_labels = labels is not None or label_sources(path, polygons)
-        mesh = read_labelled_mesh(path, labels) if has_labels else polygons.to_mesh()
-        if missing := [
-            p for p in mesh.texture_paths if not os.path.isfile(texture_file(p))
-        ]:
+        mesh = (
+            with_found_labels(path, polygons, labels)
+            if has_labels
+            else polygons.to_mesh()
+        )
+        if missing := [p for p in mesh.texture_paths if not texture_exists(p)]:
             warnings.warn(f'{missing[0]} is missing: no texture is shown', stacklevel=2)
             mesh.texture_paths = []
         expected = None
@@ -47,7 +49,7 @@ def view(
             expected = _in_ids_of(mesh, other, other.labels_by_name)
         elif truth is not None:
             found = find_labels(polygons, Path(truth))
-            expected = _in_ids_of(mesh, labelled(mesh.clone(), found), found.by_name)
+            expected = _in_ids_of(mesh, labelled(copy.copy(mesh), found), found.by_name)
         page = MeshView(mesh, expected, path.name)
     if out is not None:
         page.save(out)
