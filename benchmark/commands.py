@@ -1,49 +1,20 @@
-"""The tgmesh command as users run it: start-up, a small dataset, and large scenes."""
+"""The tgmesh command as users run it: start-up, seams, and large scenes."""
 
 import argparse
-import json
 import os
-import shutil
 import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 
 import torch
-from common import data_path, in_new_process, seconds
+from common import TGMESH, in_new_process, seconds, tgmesh
 
 import torch_geometric_mesh.transforms as MT
 from torch_geometric_mesh.data import MeshData
 from torch_geometric_mesh.datasets import SyntheticTown
 from torch_geometric_mesh.io import write_mesh
 from torch_geometric_mesh.training import cluster_tiles, load_model
-
-TGMESH = Path(sys.executable).with_name('tgmesh')
-
-
-def tgmesh(*args):
-    return subprocess.run(
-        [TGMESH, *map(str, args)], check=True, stdout=subprocess.PIPE
-    ).stdout
-
-
-def airplanes(root, seed):
-    for number in range(61, 81):
-        folder = root / 'airplanes' / ('train' if number % 4 else 'test')
-        folder.mkdir(parents=True, exist_ok=True)
-        for name in (f'{number}.off', f'{number}_labels.txt'):
-            shutil.copyfile(data_path('labeled_psb/Airplane', name), folder / name)
-    data, model = root / 'airplanes', root / f'airplanes_{seed}.pt'
-    tgmesh('train', data, '--out', model, '--max-time', 120, '--seed', seed)
-    scores = json.loads(
-        tgmesh('evaluate', model, data, '--json', '--picture', root / 'c.png')
-    )
-    scores = scores['by_count']
-    print(
-        f'airplanes, seed {seed}: accuracy {scores["accuracy"]:.1f}, '
-        f'mean IoU {scores["mean_iou"]:.1f}'
-    )
 
 
 def seams(root):
@@ -100,16 +71,11 @@ def scenes(root):
 
 if __name__ == '__main__':
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        'parts', nargs='*', default=['help', 'airplanes', 'seams', 'scenes']
-    )
-    parser.add_argument('--seeds', type=int, default=3)
+    parser.add_argument('parts', nargs='*', default=['help', 'seams', 'scenes'])
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         if 'help' in args.parts:
             print(f'tgmesh --help: {seconds(lambda: tgmesh("--help")):.3f} s')
-        for seed in range(args.seeds if 'airplanes' in args.parts else 0):
-            airplanes(Path(folder), seed)
         if 'seams' in args.parts:
             seams(Path(folder))
         if 'scenes' in args.parts:

@@ -3,9 +3,21 @@
 import multiprocessing
 import os
 import statistics
+import subprocess
+import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+
+TGMESH = Path(sys.executable).with_name('tgmesh')
+
+
+def tgmesh(*args):
+    """Runs the command, and returns what it prints."""
+    result = subprocess.run([TGMESH, *map(str, args)], capture_output=True, text=True)
+    if result.returncode:
+        raise SystemExit(result.stderr)
+    return result.stdout
 
 
 def data_path(*parts):
@@ -36,8 +48,9 @@ def in_new_process(function, *args):
         return pool.submit(function, *args).result()
 
 
-def spread(values):
+def spread(values, digits=1):
     """The mean and, of several values, their standard deviation."""
     if len(values) == 1:
-        return f'{values[0]:.1f}'
-    return f'{statistics.mean(values):.1f} ± {statistics.stdev(values):.1f}'
+        return f'{values[0]:.{digits}f}'
+    mean, deviation = statistics.mean(values), statistics.stdev(values)
+    return f'{mean:.{digits}f} ± {deviation:.{digits}f}'

@@ -1,4 +1,4 @@
-"""NoMeFormer against its paper's random forest, on a strip of the Delft city model.
+"""SurfaceFormer, NoMeFormer and a random forest, on a strip of the Delft city model.
 
 The mesh is cut before any feature is computed, and the eight classes with 500 faces or
 more are scored by face count. Settings were chosen with --split val, which never
@@ -6,6 +6,7 @@ touches the test strip. The test run trains on all that lies outside it.
 """
 
 import argparse
+import time
 from dataclasses import replace
 
 import torch
@@ -15,7 +16,8 @@ from sklearn.ensemble import RandomForestClassifier
 import torch_geometric_mesh.transforms as MT
 from torch_geometric_mesh.datasets import Classes
 from torch_geometric_mesh.io import read_mesh
-from torch_geometric_mesh.training import RECIPES, Scores, Segmenter, fit
+from torch_geometric_mesh.training import Scores, Segmenter, fit
+from torch_geometric_mesh.training.recipes import choose_recipe
 
 NAMES = [
     'Building',
@@ -62,9 +64,13 @@ def network(recipe, classes, train, scored, seed, steps):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument('models', nargs='*', default=['forest', 'LG2', 'L2'])
+    parser.add_argument(
+        'models', nargs='*', default=['surfaceformer', 'forest', 'LG2', 'L2']
+    )
     parser.add_argument('--split', default='test', choices=['val', 'test'])
-    parser.add_argument('--steps', type=int, default=6000)
+    parser.add_argument(
+        '--steps', type=int, help='default: 2000, or 6000 for NoMeFormer'
+    )
     parser.add_argument('--seeds', type=int, default=3)
     args = parser.parse_args()
     classes, train, scored = load(args.split)
@@ -72,19 +78,23 @@ def main():
         f'{train.num_nodes} faces train, {scored.num_nodes} are scored ({args.split})'
     )
     for name in args.models:
-        runs = []
+        runs, start = [], time.monotonic()
         for seed in range(args.seeds):
             if name == 'forest':
                 pred = forest(train, scored, seed)
+            elif name == 'surfaceformer':
+                recipe = choose_recipe([train])
+                pred = network(recipe, classes, train, scored, seed, args.steps or 2000)
             else:
-                recipe = RECIPES['nomeformer']('scene', 2)
+                recipe = choose_recipe([train], 'nomeformer')
                 recipe = replace(recipe, options=recipe.options | {'variant': name})
-                pred = network(recipe, classes, train, scored, seed, args.steps)
+                pred = network(recipe, classes, train, scored, seed, args.steps or 6000)
             runs.append(Scores(len(NAMES)).update(pred, scored.y))
         print(
             f'{name:8} mean F1 {spread([s.mean_f1 for s in runs])}, without Water '
             f'{spread([s.f1[:-1].mean().item() for s in runs])}, accuracy '
-            f'{spread([s.accuracy for s in runs])}; by class',
+            f'{spread([s.accuracy for s in runs])}; '
+            f'{(time.monotonic() - start) / args.seeds:.0f} s a run; by class',
             *(f'{f1:.0f}' for f1 in torch.stack([s.f1 for s in runs]).mean(0)),
             flush=True,
         )

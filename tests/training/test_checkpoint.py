@@ -5,7 +5,13 @@ import torch
 from meshes import pear, terraces
 
 from torch_geometric_mesh.datasets import Classes
-from torch_geometric_mesh.training import RECIPES, Segmenter, load_model, save_model
+from torch_geometric_mesh.training import (
+    RECIPES,
+    Segmenter,
+    Traits,
+    load_model,
+    save_model,
+)
 
 STORED = Path(__file__).with_name('checkpoints')
 
@@ -13,7 +19,7 @@ STORED = Path(__file__).with_name('checkpoints')
 @pytest.mark.parametrize('name', RECIPES)
 def test_one_file_rebuilds_everything(tmp_path, device, name):  # Scenarios 11 and 35
     classes = Classes.from_mapping({3: 'flat', 7: 'slope'}, ignore=[255])
-    segmenter = Segmenter(RECIPES[name]('shape', 2), classes, 0.5).eval()
+    segmenter = Segmenter(RECIPES[name](Traits('shape')), classes, 0.5).eval()
     for buffer in segmenter.buffers():
         buffer += torch.rand_like(buffer)
     mesh = segmenter.finish(segmenter.prepare(pear()))

@@ -12,7 +12,14 @@ from torch.profiler import ProfilerActivity, profile
 
 import torch_geometric_mesh.transforms as MT
 from torch_geometric_mesh.io import read_mesh, write_labels, write_mesh
-from torch_geometric_mesh.training import evaluate, load_model, predict
+from torch_geometric_mesh.training import (
+    RECIPES,
+    Segmenter,
+    Traits,
+    evaluate,
+    load_model,
+    predict,
+)
 
 
 @pytest.fixture
@@ -123,16 +130,8 @@ def peak_bytes(function):
     return arrays + np.cumsum(changes).max()
 
 
-def thin(segmenter, **changes):
-    options = {'variant': 'LG2', 'channels': 8, 'num_layers': 1, 'feature_channels': 8}
-    return type(segmenter)(
-        replace(segmenter.recipe, options=options, **changes), segmenter.classes
-    )
-
-
 def test_memory_is_linear_and_tiles_cover_every_face(scene_model):  # Scenario 29
-    prepare = [('KMeansClusters', {'faces_per_cluster': 500})]
-    segmenter, peaks = thin(load_model(scene_model), prepare=prepare), []
+    segmenter, peaks = load_model(scene_model), []
     for rows in (50, 500, 5000):
         mesh, found = grid(rows, 100), []
         peaks.append(peak_bytes(lambda m=mesh, f=found: f.append(segmenter.predict(m))))
@@ -144,9 +143,12 @@ def test_memory_is_linear_and_tiles_cover_every_face(scene_model):  # Scenario 2
 
 
 def test_memory_is_linear_in_one_oversized_cluster(scene_model):  # Scenario 29
-    segmenter = thin(
-        load_model(scene_model), prepare=[('KMeansClusters', {'num_clusters': 1})]
+    recipe = replace(
+        RECIPES['nomeformer'](Traits('scene')),
+        options={'channels': 8, 'num_layers': 1, 'feature_channels': 8},
+        prepare=[('KMeansClusters', {'num_clusters': 1})],
     )
+    segmenter = Segmenter(recipe, load_model(scene_model).classes)
     small, large = (
         peak_bytes(lambda n=n: segmenter.predict(grid(n, 100))) for n in (10, 100)
     )

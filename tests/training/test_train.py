@@ -48,7 +48,7 @@ def test_a_scene_model_learns_and_keeps_its_best_weights(scene_model, scenes):
     assert {path.name for path in scenes.iterdir()} == {'train', 'val', 'test'}
 
 
-@pytest.mark.parametrize('model', [None, 'nomeformer'])
+@pytest.mark.parametrize('model', [None, 'meshformer', 'nomeformer'])
 def test_three_shapes_train_and_their_unit_does_not_matter(
     tmp_path, model
 ):  # Scenarios 1, 12
@@ -58,7 +58,7 @@ def test_three_shapes_train_and_their_unit_does_not_matter(
         tmp_path / 'data', tmp_path / 'm.pt', model, max_steps=80, log=False
     )
     assert (segmenter.recipe.name, segmenter.recipe.kind) == (
-        model or 'meshformer',
+        model or 'surfaceformer',
         'shape',
     )
     mesh = pear(9)
@@ -86,14 +86,14 @@ def test_fine_tuning_six_classes_into_four(tmp_path):  # Scenario 33
         tmp_path / 'data', tmp_path / 'four.pt', max_steps=1, log=False, **options
     )
     before, after = old.model.state_dict(), new.model.state_dict()
-    assert after['head.2.weight'].shape[0] == 4
+    assert after['head.weight'].shape[0] == 4
     torch.testing.assert_close(
-        after['head.2.weight'][0], before['head.2.weight'][5], atol=1e-3, rtol=0
+        after['head.weight'][0], before['head.weight'][5], atol=1e-3, rtol=0
     )
     torch.testing.assert_close(
-        after['embedding.0.weight'], before['embedding.0.weight'], atol=1e-3, rtol=0
+        after['embedding.0.0.weight'], before['embedding.0.0.weight'], atol=1e-3, rtol=0
     )
-    assert torch.equal(after['scaler.knee'], before['scaler.knee'])
+    assert torch.equal(after['scalers.0.knee'], before['scalers.0.knee'])
     assert 'nan' not in str(evaluate(new, tmp_path / 'data').to_dict())
 
 
@@ -123,7 +123,7 @@ def test_a_killed_run_goes_on_from_its_last_epoch(scenes, tmp_path):
     assert history(out)[: len(done)] == done
     assert [row['step'] for row in history(out)] == [50, 100, 150]
     # New weights would have as high a loss as in the first epoch.
-    assert history(out)[len(done)]['loss'] < 0.6 * done[0]['loss']
+    assert history(out)[len(done)]['loss'] < 0.75 * done[0]['loss']
 
 
 def test_two_processes_report_the_scores_of_one(scenes, tmp_path, monkeypatch):

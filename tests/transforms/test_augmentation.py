@@ -4,6 +4,7 @@ from meshes import grid, moved, plain, soup, sphere, tetrahedron
 from scipy.spatial.transform import Rotation
 
 import torch_geometric_mesh.transforms as MT
+from torch_geometric_mesh.data import as_mesh
 
 
 def test_rotation_angles_fill_their_ranges():
@@ -109,3 +110,33 @@ def test_heat_kernel_noise_has_both_its_parts():
 )
 def test_broken_meshes_stay_valid(broken, transform):
     assert transform(broken).validate()
+
+
+def test_a_crop_is_a_ball_around_a_labelled_face_or_half_of_it():
+    mesh = as_mesh(grid(30, 30, noise=0.05))
+    mesh.face_id = torch.arange(1800)
+    mesh.y = torch.where(mesh.face_id == 777, 0, -1)
+    place = mesh.centroids()
+    ball = (place - place[777]).norm(dim=1).topk(100, largest=False)[1].sort()[0]
+    assert MT.RandomCrop(100)(mesh).face_id.equal(ball)
+    strip = MT.RandomCrop(100, strip=1)(mesh).face_id
+    assert len(strip) == 50 and torch.isin(strip, ball).all() and 777 in strip
+
+
+def test_a_warp_is_smooth_and_in_proportion():
+    mesh, moves = sphere(), []
+    for scale in (1, 1000):
+        torch.manual_seed(0)
+        moves.append(
+            MT.RandomWarp(0.1)(moved(mesh, scale=scale)).pos / scale - mesh.pos
+        )
+    torch.testing.assert_close(*moves, atol=1e-4, rtol=0)
+    across_edges = moves[0][mesh.face[0]] - moves[0][mesh.face[1]]
+    assert 0.01 < moves[0].std() < 0.1 and across_edges.std() < moves[0].std() / 2
+
+
+def test_features_scale_together():
+    mesh = as_mesh(sphere(0))
+    mesh.x = torch.rand(20, 4) + 1
+    ratio = MT.RandomFeatureScale()(mesh).x / mesh.x
+    assert ratio.std() < 1e-6 < (ratio.mean() - 1).abs()

@@ -57,8 +57,7 @@ def build_parser() -> argparse.ArgumentParser:
     add(
         '--model',
         metavar='NAME',
-        help='meshformer (default for shapes), nomeformer (for scenes) '
-        'or nomeformer-large',
+        help='surfaceformer (default), meshformer, nomeformer or nomeformer-large',
     )
     add(
         '--max-time',
@@ -68,6 +67,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     add('--max-steps', type=count, metavar='N', help='a budget that repeats exactly')
     add('--kind', choices=['shape', 'scene'], help='(default: told from the meshes)')
+    add('--no-texture', dest='texture', action='store_false', help='use geometry alone')
     add('--init', metavar='MODEL', help='a model to fine-tune, on any classes')
     add('--labels', metavar='SOURCE', help=_LABELS)
     add(

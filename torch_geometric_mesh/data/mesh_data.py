@@ -10,13 +10,14 @@ from torch_geometric.utils import scatter, subgraph
 
 from ..geometry import face_centroids, weld_vertices
 from ..geometry._arrays import Array, mesh_arrays
+from .pyramid import POINTS_INTO, PyramidLevel, pyramid_key
 from .tokens import Tokens
 
 _LEVELS = {
     **dict.fromkeys(['pos', 'file_pos', 'weld', 'normal'], 'vertex'),
     **dict.fromkeys(['face', 'x', 'y', 'tex', 'hks', 'cluster', 'batch'], 'face'),
     **dict.fromkeys(['uv', 'texture_id', 'polygon', 'corner', 'confidence'], 'face'),
-    **dict.fromkeys(['eigenvectors'], 'face'),
+    **dict.fromkeys(['eigenvectors', 'texels'], 'face'),
     **dict.fromkeys(['origin', 'ptr', 'token_group', 'token_count'], 'mesh'),
     **dict.fromkeys(['token_level', 'token_ratios', 'token_home'], 'mesh'),
 }
@@ -76,6 +77,8 @@ class MeshData(Data):
             return self.num_nodes
         if key == 'vertex_token':
             return len(self.token_group)
+        if key in POINTS_INTO:
+            return len(self[POINTS_INTO[key]])
         if key == 'cluster':
             return self.num_clusters
         return super().__inc__(key, value, *args, **kwargs)
@@ -110,6 +113,20 @@ class MeshData(Data):
             self.vertex_token_weight,
             self.face,
         )
+
+    @property
+    def pyramid(self) -> list[PyramidLevel]:
+        """The faces, patches and regions of ``ShapePyramid`` or ``ScenePyramid``."""
+        if pyramid_key(0, 'x') not in self:
+            raise ValueError(
+                'the mesh has no pyramid; apply ShapePyramid or ScenePyramid'
+            )
+        return [
+            PyramidLevel(
+                *(self.get(pyramid_key(i, key)) for key in PyramidLevel._fields)
+            )
+            for i in range(3)
+        ]
 
     def centroids(self) -> Tensor:
         """The mean of each face's corners, ``[F, 3]``, relative to ``origin``."""
@@ -150,6 +167,8 @@ class MeshData(Data):
         if key in _LEVELS:
             return _LEVELS[key]
         prefix, underscore, _ = key.partition('_')
+        if underscore and prefix == 'pyramid':
+            return 'mesh'
         if underscore and prefix in _PREFIXES:
             return prefix
         return next((k for k, n in self._sizes().items() if n == length), 'mesh')
@@ -181,9 +200,10 @@ class MeshData(Data):
         Unused vertices are dropped and clusters are renumbered. ``polygon``
         still names the faces of the file.
         """
-        if 'token_group' in self:
+        if 'token_group' in self or pyramid_key(0, 'x') in self:
             raise ValueError(
-                'geodesic ranges cannot be cut; crop before GeodesicRadius'
+                'tokens and pyramids cannot be cut; crop before GeodesicRadius, '
+                'ShapePyramid or ScenePyramid'
             )
         if subset.dtype == torch.bool:
             if subset.shape != (self.num_nodes,):

@@ -3,10 +3,12 @@
 from .adjacency import face_adjacency
 from .faces import face_areas_normals, face_centroids, majority, neighbor_angles
 from .geodesic import geodesic_distance
+from .heights import local_heights
 from .kmeans import kmeans
 from .laplacian import laplacian
+from .orientation import inward_faces
 from .partition import partition_points
-from .rasterize import texture_statistics
+from .rasterize import texture_samples, texture_statistics
 from .sampling import farthest_points
 from .spectrum import (
     component_eigenvectors,
@@ -23,12 +25,15 @@ __all__ = [
     'farthest_points',
     'geodesic_distance',
     'heat_kernel_signature',
+    'inward_faces',
     'kmeans',
     'laplacian',
     'laplacian_eigenpairs',
+    'local_heights',
     'majority',
     'neighbor_angles',
     'partition_points',
+    'texture_samples',
     'texture_statistics',
     'used_vertices',
     'weld_vertices',

@@ -30,13 +30,15 @@ def point_array(pos: Tensor | Array) -> Array:
     return points
 
 
-def index_array(index: Tensor | ArrayLike, size: int | None, name: str) -> Array:
+def index_array(
+    index: Tensor | ArrayLike, size: int | None, name: str, items: str = 'vertices'
+) -> Array:
     out = to_array(index, np.int64)
     if out.size and out.min() < 0:
         raise ValueError(f"'{name}' holds the negative index {out.min()}")
     if out.size and size is not None and out.max() >= size:
         raise ValueError(
-            f"'{name}' holds index {out.max()}, out of range for {size} vertices"
+            f"'{name}' holds index {out.max()}, out of range for {size} {items}"
         )
     return out
 

@@ -12,12 +12,17 @@ T = TypeVar('T')
 R = TypeVar('R')
 
 
-def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     """Compiles a loop with numba. Callers check the indices that they pass."""
-    compiled = numba.njit(nogil=True, error_model='numpy')(function)
+    compiled = numba.njit(nogil=True, error_model='numpy', **options)(function)
     with suppress(RuntimeError):  # No writable folder: compile once a process.
         compiled.enable_caching()
     return compiled
+
+
+def vector_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A :func:`kernel` on finite numbers, whose sums may be reordered to vectorise."""
+    return kernel(function, fastmath=True)
 
 
 def thread_map(function: Callable[[T], R], items: Iterable[T]) -> list[R]:

@@ -22,6 +22,39 @@ def texture_statistics(image: Array, uv: Tensor | Array) -> Tensor:
         image ``[H, W, 3]`` uint8, uv ``[F, 3, 2]`` -> ``[F, 6]``: the means of
         R, G and B, then their deviations, in 0..1
     """
+    corners = _checked(image, uv)
+    out = np.empty((len(corners), 6), np.float32)
+    thread_map(
+        lambda span: _statistics(image, corners[slice(*span)], out[slice(*span)]),
+        spans(len(corners), 1 << 14),
+    )
+    return like(out, uv)
+
+
+def texture_samples(image: Array, uv: Tensor | Array, resolution: int = 4) -> Tensor:
+    """The pixels under the centroids of the triangles that each UV triangle falls
+    into when its sides are cut into ``resolution`` parts.
+
+    Shapes:
+        image ``[H, W, 3]`` uint8, uv ``[F, 3, 2]`` -> ``[F, resolution ** 2, 3]`` uint8
+    """
+    corners, points = _checked(image, uv), sample_lattice(resolution) / (3 * resolution)
+    out = np.empty((len(corners), len(points), 3), np.uint8)
+    thread_map(
+        lambda span: _sample(image, corners[slice(*span)], points, out[slice(*span)]),
+        spans(len(corners), 1 << 14),
+    )
+    return like(out, uv)
+
+
+def sample_lattice(resolution: int) -> Array:
+    """The barycentric places of :func:`texture_samples`, times ``3 * resolution``."""
+    cells = np.indices((resolution,) * 3).reshape(3, -1).T
+    upright, inverted = (cells[cells.sum(1) == resolution - n] for n in (1, 2))
+    return np.concatenate([3 * upright + 1, 3 * inverted + 2])
+
+
+def _checked(image: Array, uv: Tensor | Array) -> Array:
     corners = to_array(uv, np.float64)
     if image.dtype != np.uint8 or image.shape[2:] != (3,) or image.size == 0:
         raise ValueError(
@@ -31,12 +64,7 @@ def texture_statistics(image: Array, uv: Tensor | Array) -> Tensor:
         raise ValueError(f"'uv' must have shape [F, 3, 2], got {list(corners.shape)}")
     if not np.abs(corners).max(initial=0) <= MAX_UV:
         raise ValueError(f"'uv' must be finite and at most {MAX_UV:g} in size")
-    out = np.empty((len(corners), 6), np.float32)
-    thread_map(
-        lambda span: _statistics(image, corners[slice(*span)], out[slice(*span)]),
-        spans(len(corners), 1 << 14),
-    )
-    return like(out, uv)
+    return corners
 
 
 @kernel
@@ -95,3 +123,20 @@ def _pixel(position: float, size: int) -> int:
     if position == size - 0.5:  # The image's far border belongs to it.
         return size - 1
     return math.floor(position + 0.5) % size
+
+
+@kernel
+def _sample(image: Array, uv: Array, points: Array, out: Array) -> None:
+    height, width = image.shape[:2]
+    for f in range(len(uv)):
+        for s in range(len(points)):
+            u = v = 0.0
+            for k in range(3):
+                u += points[s, k] * uv[f, k, 0]
+                v += points[s, k] * uv[f, k, 1]
+            r, c = (
+                _pixel((1 - v) * height - 0.5, height),
+                _pixel(u * width - 0.5, width),
+            )
+            for channel in range(3):
+                out[f, s, channel] = image[r, c, channel]

@@ -6,9 +6,13 @@ from .hksse import HKSSE
 from .lg_block import LGBlock
 from .meshformer import MeshFormer
 from .nomeformer import NoMeFormer
+from .pair_attention import PairAttention
 from .pattern import Pattern, SegmentPattern
 from .range_pattern import RangePattern
 from .sparse_attention import SparseAttention
+from .surface_conv import SurfaceConv
+from .surfaceformer import SurfaceFormer
+from .texture_encoder import TextureEncoder
 from .transformer_block import TransformerBlock
 
 __all__ = [
@@ -19,9 +23,13 @@ __all__ = [
     'LGBlock',
     'MeshFormer',
     'NoMeFormer',
+    'PairAttention',
     'Pattern',
     'RangePattern',
     'SegmentPattern',
     'SparseAttention',
+    'SurfaceConv',
+    'SurfaceFormer',
+    'TextureEncoder',
     'TransformerBlock',
 ]

@@ -1,5 +1,13 @@
 import torch
 
+BACKENDS = ('auto', 'scatter')
+
+
+def check_backend(backend: str) -> str:
+    if backend not in BACKENDS:
+        raise ValueError(f"'backend' must be one of {BACKENDS}, got {backend!r}")
+    return backend
+
 
 def glorot(module: torch.nn.Module) -> None:
     """Resets the linear layers (Glorot, zero bias) and norms inside ``module``."""

@@ -39,4 +39,11 @@ class FeatureScaler(torch.nn.Module):
         self.std.copy_(torch.where(std > 1e-4, std, 1.0))
 
     def forward(self, x: Tensor) -> Tensor:
-        return ((x / self.knee).asinh() - self.mean) / self.std
+        return (_asinh(x / self.knee) - self.mean) / self.std
+
+
+def _asinh(x: Tensor) -> Tensor:
+    if x.requires_grad or x.dtype != torch.float32:
+        return x.asinh()
+    size = x.abs().clamp_(max=1e18)  # torch's own takes five times as long on a CPU.
+    return size.square().add_(1).sqrt_().add_(size).log_().copysign_(x)

@@ -5,10 +5,8 @@ from torch import Tensor
 from torch_geometric.nn import MessagePassing
 from torch_geometric.utils import softmax
 
-from ._basics import glorot
+from ._basics import check_backend, glorot
 from .pattern import Pattern
-
-BACKENDS = ('auto', 'scatter')
 
 
 class SparseAttention(MessagePassing):
@@ -38,11 +36,9 @@ class SparseAttention(MessagePassing):
         super().__init__(aggr='sum', node_dim=0)
         if heads < 1 or channels % heads:
             raise ValueError(f"'heads' ({heads}) must divide 'channels' ({channels})")
-        if backend not in BACKENDS:
-            raise ValueError(f"'backend' must be one of {BACKENDS}, got {backend!r}")
         self.channels = channels
         self.heads = heads
-        self.backend = backend
+        self.backend = check_backend(backend)
         self.query = torch.nn.Linear(channels, channels)
         # Softmax cancels a bias on the keys.
         self.key = torch.nn.Linear(channels, channels, bias=False)

@@ -5,20 +5,23 @@ from .evaluate import Report, evaluate
 from .fit import fit
 from .loss import masked_cross_entropy
 from .metrics import Scores
+from .optimizer import Muon
 from .precision import autocast, fast_bfloat16
 from .predict import predict
 from .recipe import Recipe
-from .recipes import RECIPES
+from .recipes import RECIPES, Traits
 from .segmenter import Segmenter
 from .tiling import cluster_tiles
 from .train import train
 
 __all__ = [
     'RECIPES',
+    'Muon',
     'Recipe',
     'Report',
     'Scores',
     'Segmenter',
+    'Traits',
     'autocast',
     'cluster_tiles',
     'evaluate',

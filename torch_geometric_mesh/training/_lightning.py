@@ -116,7 +116,7 @@ def run(
             num_nodes=num_nodes,
             strategy='ddp' if devices * num_nodes > 1 else 'auto',
             max_epochs=-1,
-            gradient_clip_val=1.0,
+            gradient_clip_val=None if module.recipe.muon else 1.0,
             reload_dataloaders_every_n_epochs=1,
             use_distributed_sampler=False,
             callbacks=[_Record(folder, log)],

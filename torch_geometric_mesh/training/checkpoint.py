@@ -79,7 +79,8 @@ def with_classes(segmenter: Segmenter, classes: Classes) -> Segmenter:
     """A copy to fine-tune on other classes; those of equal name keep their weights."""
     new = Segmenter(segmenter.recipe, classes, segmenter.face_size)
     weights, fresh = segmenter.model.state_dict(), new.model.state_dict()
-    for key in ('head.2.weight', 'head.2.bias'):
+    # The classifier's weight and bias are the last entries of every model's head.
+    for key in [key for key in weights if key.startswith('head.')][-2:]:
         for row, name in enumerate(classes.names):
             if name in segmenter.classes.names:
                 fresh[key][row] = weights[key][segmenter.classes.names.index(name)]

@@ -1,4 +1,3 @@
-import statistics
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -7,10 +6,10 @@ from torch_geometric.data import Batch
 
 from ..data import MeshData
 from ..io._files import PathLike
-from .recipe import compose, inputs
-from .segmenter import Segmenter, face_size
+from .recipe import inputs
+from .samples import Samples
+from .segmenter import Segmenter
 
-_IN_MEMORY = 5_000_000  # Faces; larger datasets are read at each access.
 _STATISTICS_SAMPLES = 64
 
 
@@ -51,20 +50,12 @@ def fit(
     from .module import SegmentationModule
 
     check_budget(max_time, max_steps)
-    counts, sizes, total = [], [], 0
-    for mesh in train:
-        counts.append(mesh.y[mesh.y >= 0].bincount(minlength=len(segmenter.classes)))
-        sizes.append(face_size(mesh))
-        total += mesh.num_nodes
-    if not counts or not (faces := torch.stack(counts)).any():
-        raise ValueError('no training face has a label')
-    train = list(train) if total <= _IN_MEMORY else train
-
+    samples = Samples(train, segmenter)
     torch.manual_seed(seed)
     if segmenter.face_size == 0:
-        _fit_statistics(segmenter, train)
-    segmenter.face_size = statistics.median(sizes)
-    module = SegmentationModule(segmenter, train, val, faces, max_time, max_steps, seed)
+        _fit_statistics(segmenter, samples)
+    segmenter.face_size = samples.face_size
+    module = SegmentationModule(segmenter, samples, val, max_time, max_steps, seed)
     is_first = run(
         module.train(), Path(folder) if folder else None, devices, num_nodes, log
     )
@@ -79,10 +70,7 @@ def check_budget(max_time: float | None, max_steps: int | None) -> None:
         raise ValueError("'max_time' or 'max_steps' must be a positive number")
 
 
-def _fit_statistics(segmenter: Segmenter, train: Sequence[MeshData]) -> None:
+def _fit_statistics(segmenter: Segmenter, samples: Samples) -> None:
     if method := getattr(segmenter.model, 'fit_statistics', None):
-        sample = compose(segmenter.recipe.augment)
-        picks = torch.randint(len(train), (_STATISTICS_SAMPLES,)).tolist()
-        method(
-            **inputs(method, Batch.from_data_list([sample(train[i]) for i in picks]))
-        )
+        picks = torch.randint(len(samples), (_STATISTICS_SAMPLES,)).tolist()
+        method(**inputs(method, Batch.from_data_list([samples[i] for i in picks])))

@@ -11,21 +11,13 @@ from torch_geometric.loader import DataLoader
 
 from ..data import MeshData
 from .loss import masked_cross_entropy
-from .recipe import compose
+from .optimizer import Muon
+from .samples import Samples
 from .segmenter import Evaluation, Segmenter
 
 _WARMUP = 0.05
 _EPOCH_STEPS = (50, 1000)
 _VALIDATIONS = 10
-
-
-class _Samples(torch.utils.data.Dataset):
-    def __init__(self, meshes: Sequence[MeshData], segmenter: Segmenter) -> None:
-        self.meshes = meshes
-        self.transform = compose(segmenter.recipe.augment)
-
-    def __getitem__(self, index: int) -> MeshData:
-        return self.transform(self.meshes[index])
 
 
 class SegmentationModule(lightning.LightningModule):
@@ -37,9 +29,9 @@ class SegmentationModule(lightning.LightningModule):
 
     Args:
         segmenter: What to train.
-        train: Meshes that have had the recipe's ``prepare`` steps.
-        val: Likewise; without any, the last weights count as the best.
-        faces: Each training mesh's number of faces in each class, ``[N, C]``.
+        samples: What to train on.
+        val: Meshes that have had the recipe's ``prepare`` steps; without any, the
+            last weights count as the best.
         max_time: Seconds, from the first step.
         max_steps: Steps.
         seed: Of the samples and their augmentation.
@@ -48,18 +40,19 @@ class SegmentationModule(lightning.LightningModule):
     def __init__(
         self,
         segmenter: Segmenter,
-        train: Sequence[MeshData],
+        samples: Samples,
         val: Sequence[MeshData],
-        faces: Tensor,
         max_time: float | None,
         max_steps: int | None,
         seed: int,
     ) -> None:
         super().__init__()
         self.segmenter, self.recipe = segmenter, segmenter.recipe
-        self.samples, self.val, self.faces = _Samples(train, segmenter), val, faces
+        self.samples, self.val, self.faces = samples, val, samples.faces
         self.max_time, self.max_steps, self.seed = max_time, max_steps, seed
-        self.class_weight = faces.sum(0).clamp(min=1).float() ** -self.recipe.balance
+        self.class_weight = (
+            self.faces.sum(0).clamp(min=1).float() ** -self.recipe.balance
+        )
         self.elapsed = 0.0
         self.history: list[dict[str, float]] = []
         self.best: dict[str, Any] = {'score': -math.inf}
@@ -91,6 +84,8 @@ class SegmentationModule(lightning.LightningModule):
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         decay = self.recipe.weight_decay
+        if self.recipe.muon:
+            return Muon(self.parameters(), weight_decay=decay)
         return torch.optim.AdamW(self.parameters(), weight_decay=decay, fused=True)
 
     def on_train_start(self) -> None:
@@ -103,7 +98,12 @@ class SegmentationModule(lightning.LightningModule):
             group['lr'] = self.recipe.lr * factor
 
     def training_step(self, batch: MeshData, batch_idx: int) -> Tensor:
-        loss = masked_cross_entropy(self.segmenter(batch), batch.y, self.class_weight)
+        loss = masked_cross_entropy(
+            self.segmenter(batch),
+            batch.y,
+            self.class_weight,
+            self.recipe.label_smoothing,
+        )
         self._losses.append(loss.detach())
         return loss
 
@@ -141,7 +141,8 @@ class SegmentationModule(lightning.LightningModule):
     def validate(self) -> Evaluation:
         """Each process scores its share of the meshes; none is scored twice."""
         share = range(self.global_rank, len(self.val), self.trainer.world_size)
-        result = self.segmenter.evaluate((self.val[i] for i in share), prepared=True)
+        meshes = (self.val[i] for i in share)
+        result = self.segmenter.evaluate(meshes, prepared=True, views=1)
         for scores in result:
             confusion = scores.confusion.to(self.device)
             scores.confusion = self.trainer.strategy.reduce(

@@ -6,12 +6,12 @@ import torch
 import torch_geometric.transforms as T
 
 from .. import transforms as MT
-from ..nn import MeshFormer, NoMeFormer
+from ..nn import MeshFormer, NoMeFormer, SurfaceFormer
 
 Step = tuple[str, dict[str, Any]]
 
 # A checkpoint can name these and nothing else, so loading one runs no foreign code.
-_MODELS = {'NoMeFormer': NoMeFormer, 'MeshFormer': MeshFormer}
+_MODELS = {model.__name__: model for model in (NoMeFormer, MeshFormer, SurfaceFormer)}
 _TRANSFORMS = {name: getattr(MT, name) for name in MT.__all__} | {
     'RandomScale': T.RandomScale
 }
@@ -33,10 +33,14 @@ class Recipe:
         tile_clusters: The most clusters in one pass of prediction; 0 for whole meshes.
         tile_context: How many of those are context.
         batch_size: Samples in a step, on each device.
-        lr: AdamW's peak learning rate. It warms up, then falls along a cosine.
-        weight_decay: AdamW's.
+        lr: The peak learning rate. It warms up, then falls along a cosine.
+        weight_decay: The optimizer's.
         balance: A class weighs its number of faces to the power of minus this.
         bfloat16: Whether the model is wide enough to gain from it on a CPU.
+        muon: Whether the optimizer is :class:`Muon`, or else AdamW.
+        label_smoothing: That of the cross-entropy.
+        views: How many passes a prediction averages, each with another ``seed`` in
+            the ``finish`` steps.
     """
 
     name: str
@@ -53,13 +57,21 @@ class Recipe:
     weight_decay: float = 0.01
     balance: float = 0.0
     bfloat16: bool = True
+    muon: bool = False
+    label_smoothing: float = 0.0
+    views: int = 1
 
     def build(self, num_classes: int) -> torch.nn.Module:
         return _known(_MODELS, self.model)(num_classes, **self.options)
 
 
-def compose(steps: list[Step]) -> T.Compose:
-    return T.Compose([_known(_TRANSFORMS, name)(**options) for name, options in steps])
+def compose(steps: list[Step], view: int = 0) -> T.Compose:
+    """The steps as one transform; ``view`` is added to each fixed seed."""
+    transforms = [_known(_TRANSFORMS, name)(**options) for name, options in steps]
+    for transform in transforms:
+        if getattr(transform, 'seed', None) is not None:
+            transform.seed += view
+    return T.Compose(transforms)
 
 
 def _known(table: dict[str, Any], name: str) -> Any:

@@ -90,18 +90,21 @@ class Segmenter(torch.nn.Module):
 
     @torch.no_grad()
     def predict_prepared(
-        self, mesh: MeshData, only: Tensor | None = None
+        self, mesh: MeshData, only: Tensor | None = None, views: int | None = None
     ) -> Prediction:
         """:meth:`predict` for a mesh that has had the recipe's ``prepare`` steps.
-        Tiles without a face of the mask ``only`` are skipped."""
+        Tiles without a face of the mask ``only`` are skipped, and ``views`` replaces
+        the recipe's."""
         total = torch.zeros(mesh.num_nodes, len(self.classes))
         was_training = self.training
         self.eval()
+        steps = self.recipe.finish
+        finishes = [compose(steps, view) for view in range(views or self.recipe.views)]
         for part, weight in self._passes(mesh):
             index = part.face_id
-            if only is None or only[index].any():
-                logits = self(self.finish(part).to(self.device)).cpu()
-                total.index_add_(0, index, weight * logits.softmax(1))
+            for finish in finishes if only is None or only[index].any() else ():
+                logits = self(finish(part).to(self.device)).cpu()
+                total.index_add_(0, index, weight * logits.T.contiguous().softmax(0).T)
         self.train(was_training)
 
         if (run := _polygon_runs(mesh)) is not None:  # A polygon gets one class.
@@ -132,14 +135,20 @@ class Segmenter(torch.nn.Module):
             yield whole, 1.0
 
     def evaluate(
-        self, meshes: Iterable[MeshData], prepared: bool = False
+        self,
+        meshes: Iterable[MeshData],
+        prepared: bool = False,
+        views: int | None = None,
     ) -> Evaluation:
-        """Scores meshes whose ``y`` holds this model's classes."""
+        """Scores meshes whose ``y`` holds this model's classes. If they are
+        ``prepared``, see :meth:`predict_prepared`."""
         out = Evaluation(Scores(len(self.classes)), Scores(len(self.classes)))
         for mesh in meshes:
             known = mesh.y >= 0
             pred = (
-                self.predict_prepared(mesh, known) if prepared else self.predict(mesh)
+                self.predict_prepared(mesh, known, views)
+                if prepared
+                else self.predict(mesh)
             ).y
             run = _polygon_runs(mesh)
             out.count.update(

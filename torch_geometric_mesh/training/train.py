@@ -28,6 +28,7 @@ def train(
     max_time: float | None = None,
     max_steps: int | None = None,
     kind: str | None = None,
+    texture: bool = True,
     init: PathLike | None = None,
     labels: str | None = None,
     classes: ClassMap | None = None,
@@ -49,11 +50,11 @@ def train(
     Args:
         data: A folder as :class:`MeshFolder` reads it, which is not written to.
         out: The model's file.
-        model: A name in :data:`RECIPES`, or a recipe. By default, ``'meshformer'`` for
-            shapes and ``'nomeformer'`` for scenes.
+        model: A name in :data:`RECIPES`, or a recipe. (default: ``'surfaceformer'``)
         max_time: Seconds from the first step. (default: 600 without ``max_steps``)
         max_steps: Steps.
         kind: ``'shape'`` or ``'scene'``, in place of the guess from the meshes.
+        texture: Whether SurfaceFormer uses the meshes' textures, if they have any.
         init: A model to fine-tune. Its classes may be others.
         labels: See :class:`MeshFolder`, also for the next three.
         classes: Class names for the files' labels.
@@ -78,15 +79,19 @@ def train(
         raise FileExistsError(
             f"{out}: it exists; replace it with the option 'overwrite'"
         )
-    if init is not None and (model or kind):
-        raise ValueError("'init' brings its own model and kind")
+    if init is not None and (model or kind or not texture):
+        raise ValueError("'init' brings its own model, kind and use of texture")
     log = log and is_first_process()
 
     start = None if init is None else load_model(init)
     if start is not None:
         recipe = start.recipe
     else:
-        recipe = model if isinstance(model, Recipe) else _recipe_for(data, model, kind)
+        recipe = (
+            model
+            if isinstance(model, Recipe)
+            else _recipe_for(data, model, kind, texture)
+        )
     if log:
         precision = (
             'bf16' if uses_bfloat16(best_device(), recipe.bfloat16) else 'float32'
@@ -140,10 +145,12 @@ def _say(text: str) -> None:
     print(text, file=sys.stderr)
 
 
-def _recipe_for(data: PathLike, name: str | None, kind: str | None) -> Recipe:
+def _recipe_for(
+    data: PathLike, name: str | None, kind: str | None, texture: bool
+) -> Recipe:
     found = list_meshes(data)
     paths = found.get('train') or next(iter(found.values()))
-    return choose_recipe([read_mesh(path) for path in paths[:3]], name, kind)
+    return choose_recipe([read_mesh(path) for path in paths[:3]], name, kind, texture)
 
 
 def _can_resume(state: Path, identity: str, overwrite: bool) -> bool:

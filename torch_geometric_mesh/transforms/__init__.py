@@ -10,12 +10,20 @@ from .heat_kernel_noise import HeatKernelNoise
 from .heat_kernel_signature import HeatKernelSignature
 from .kmeans_clusters import KMeansClusters
 from .laplacian_eigenvectors import LaplacianEigenvectors
+from .local_heights import LocalHeights
 from .normalize_area import NormalizeArea
+from .orient_faces import OrientFaces
+from .pyramid import ScenePyramid, ShapePyramid
 from .random_cluster_crop import RandomClusterCrop
+from .random_crop import RandomCrop
 from .random_face_drop import RandomFaceDrop
+from .random_feature_scale import RandomFeatureScale
 from .random_mirror import RandomMirror
 from .random_rotate_3d import RandomRotate3D
 from .random_stretch import RandomStretch
+from .random_warp import RandomWarp
+from .texture_jitter import TextureJitter
+from .texture_samples import TextureSamples
 from .texture_stats import TextureStats
 from .to_face_graph import ToFaceGraph
 
@@ -29,13 +37,22 @@ __all__ = [
     'HeatKernelSignature',
     'KMeansClusters',
     'LaplacianEigenvectors',
+    'LocalHeights',
     'MeshTransform',
     'NormalizeArea',
+    'OrientFaces',
     'RandomClusterCrop',
+    'RandomCrop',
     'RandomFaceDrop',
+    'RandomFeatureScale',
     'RandomMirror',
     'RandomRotate3D',
     'RandomStretch',
+    'RandomWarp',
+    'ScenePyramid',
+    'ShapePyramid',
+    'TextureJitter',
+    'TextureSamples',
     'TextureStats',
     'ToFaceGraph',
 ]

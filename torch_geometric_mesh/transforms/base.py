@@ -1,5 +1,7 @@
 from typing import Any
 
+import torch
+from torch import Tensor
 from torch_geometric.data import Data
 from torch_geometric.transforms import BaseTransform
 
@@ -29,3 +31,21 @@ def positive(name: str, value: int) -> int:
     if value < 1 or value != int(value):
         raise ValueError(f"'{name}' must be a positive integer, got {value}")
     return int(value)
+
+
+def axis_number(name: str, value: int) -> int:
+    if value not in (0, 1, 2):
+        raise ValueError(f"'{name}' must be 0, 1 or 2, got {value}")
+    return int(value)
+
+
+def draw_seed(seed: int | None) -> int:
+    """``seed``, or for ``None`` a new one from torch's generator."""
+    return int(torch.randint(1 << 31, ())) if seed is None else seed
+
+
+def append_features(data: Data, columns: list[Tensor]) -> Tensor:
+    """The columns that ``x`` has, if any, and then these."""
+    if data.x is not None:
+        columns = [data.x[:, None] if data.x.dim() == 1 else data.x, *columns]
+    return torch.cat(columns, dim=1)

@@ -4,7 +4,7 @@ import torch
 
 from ..data import MeshData
 from ..geometry import face_areas_normals, neighbor_angles
-from .base import MeshTransform
+from .base import MeshTransform, append_features
 
 
 class FaceGeomFeatures(MeshTransform):
@@ -40,9 +40,7 @@ class FaceGeomFeatures(MeshTransform):
         if self.positions:
             center = _centers(data)
             columns += [data.pos.index_select(0, corner) - center for corner in face]
-        if self.cat and data.x is not None:
-            columns.insert(0, data.x[:, None] if data.x.dim() == 1 else data.x)
-        data.x = torch.cat(columns, dim=1)
+        data.x = append_features(data, columns) if self.cat else torch.cat(columns, 1)
         return data
 
 

@@ -4,7 +4,7 @@ import torch
 
 from ..data import MeshData
 from ..geometry import kmeans, majority, used_vertices
-from .base import MeshTransform, positive
+from .base import MeshTransform, draw_seed, positive
 
 
 class KMeansClusters(MeshTransform):
@@ -42,7 +42,7 @@ class KMeansClusters(MeshTransform):
         count = self.num_clusters or 1
         if self.faces_per_cluster:
             count = max(math.ceil(data.num_nodes / self.faces_per_cluster), 1)
-        seed = int(torch.randint(1 << 31, ())) if self.seed is None else self.seed
+        seed = draw_seed(self.seed)
         vertex, face = used_vertices(data.welded_face)
         votes = kmeans(data.pos[vertex], count, seed)[face]
         cluster = majority(votes)

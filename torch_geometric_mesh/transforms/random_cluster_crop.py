@@ -2,6 +2,7 @@ import torch
 
 from ..data import MeshData
 from .base import MeshTransform, positive
+from .random_crop import random_labelled_face
 
 
 class RandomClusterCrop(MeshTransform):
@@ -21,11 +22,9 @@ class RandomClusterCrop(MeshTransform):
     def forward(self, data: MeshData) -> MeshData:
         if data.num_clusters <= self.num_clusters:
             return data
-        seeds = data.cluster
-        if 'y' in data and data.y.shape == seeds.shape and (data.y >= 0).any():
-            seeds = seeds[data.y >= 0]
         center = data.cluster_centers()
-        distance = (center - center[seeds[torch.randint(len(seeds), ())]]).norm(dim=1)
+        first = center[data.cluster[random_labelled_face(data)]]
+        distance = (center - first).norm(dim=1)
         keep = torch.zeros_like(distance, dtype=torch.bool)
         keep[distance.topk(self.num_clusters, largest=False).indices] = True
         return data.subgraph(keep[data.cluster])

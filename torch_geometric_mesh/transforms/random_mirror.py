@@ -1,7 +1,8 @@
 import torch
 
 from ..data import MeshData
-from .base import MeshTransform
+from .base import MeshTransform, axis_number
+from .orient_faces import reverse_faces
 
 
 class RandomMirror(MeshTransform):
@@ -15,9 +16,7 @@ class RandomMirror(MeshTransform):
     """
 
     def __init__(self, axis: int = 0, p: float = 0.5) -> None:
-        if axis not in (0, 1, 2):
-            raise ValueError(f"'axis' must be 0, 1 or 2, got {axis}")
-        self.axis = axis
+        self.axis = axis_number('axis', axis)
         self.p = p
 
     def forward(self, data: MeshData) -> MeshData:
@@ -25,12 +24,7 @@ class RandomMirror(MeshTransform):
             return data
         sign = data.pos.new_ones(3)
         sign[self.axis] = -1
-        reverse = [0, 2, 1]
-        data.pos, data.face = data.pos * sign, data.face[reverse]
+        data.pos = data.pos * sign
         if 'normal' in data:
             data.normal = data.normal * sign
-        if 'uv' in data:
-            data.uv = data.uv[:, reverse]
-        if 'corner' in data:
-            data.corner = -data.corner[:, reverse]
-        return data
+        return reverse_faces(data, torch.ones_like(data.face[0], dtype=torch.bool))

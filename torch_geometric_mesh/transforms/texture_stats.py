@@ -2,8 +2,8 @@ import torch
 
 from ..data import MeshData
 from ..geometry import texture_statistics
-from ..io._files import naming
-from ..io.texture import MAX_PIXELS, read_texture
+from ..io.texture import MAX_PIXELS
+from ._atlases import fill_from_atlases
 from .base import MeshTransform, positive
 
 
@@ -24,20 +24,5 @@ class TextureStats(MeshTransform):
 
     def forward(self, data: MeshData) -> MeshData:
         tex = torch.zeros(data.num_nodes, 6, device=data.pos.device)
-        paths = data.get('texture_paths', [])
-        ids = data.get('texture_id', torch.full_like(data.face[0], 0 if paths else -1))
-        if len(ids) and ids.max() >= len(paths):
-            raise ValueError(
-                f"'texture_id' {int(ids.max())} is out of range for {len(paths)} "
-                "'texture_paths'"
-            )
-        for number, path in enumerate(paths):
-            index = (ids == number).nonzero().view(-1)
-            if len(index):
-                with naming(path):
-                    tex[index] = texture_statistics(
-                        read_texture(path, self.max_pixels),
-                        data.uv.index_select(0, index),
-                    )
-        data.tex = tex
+        data.tex = fill_from_atlases(data, tex, texture_statistics, self.max_pixels)
         return data

@@ -1,0 +1,79 @@
+import pytest
+import torch
+from checks import assert_backends_agree
+from meshes import grid, moved, pear, terraces
+from torch_geometric.data import Batch
+
+import torch_geometric_mesh.transforms as MT
+from torch_geometric_mesh.nn import PairAttention, SurfaceConv, SurfaceFormer
+
+BOTH = [MT.ShapePyramid(40, 10), MT.ScenePyramid()]
+
+
+def test_a_convolution_by_hand():
+    conv = SurfaceConv(1)
+    conv.weight.data = torch.arange(8.0)[:, None]
+    x, edges = torch.tensor([[1.0], [10], [100]]), torch.tensor([[0, 1], [2, 2]])
+    assert conv(x, edges, torch.eye(8)[[3, 7]]).flatten().tolist() == [0, 0, 73]
+    with pytest.raises(ValueError, match='out of range for 3 nodes'):
+        conv(x, edges + 1, torch.zeros(2, 8))
+    with pytest.raises(ValueError, match='expected shapes'):
+        conv(x, edges, torch.zeros(1, 8))
+
+
+@pytest.mark.parametrize('layer', [SurfaceConv, PairAttention])
+def test_fused_is_scatter(layer, device):
+    pairs = torch.rand(30, 30) < 0.3
+    pairs[:, 4] = False
+    edges = pairs.nonzero().T.to(device)
+    x, attr = (
+        torch.randn(shape, dtype=torch.float64, device=device)
+        for shape in [(30, 20), (edges.size(1), 8)]
+    )
+    assert_backends_agree(lambda backend: layer(20, backend=backend), x, edges, attr)
+
+
+def test_attention_reports_the_edge_that_its_bias_picks():
+    layer = PairAttention(4, heads=1, edge_channels=2)
+    layer.bias.data, layer.out = torch.tensor([[-100.0, 0]]), torch.nn.Identity()
+    edges, attr = torch.tensor([[0, 1], [2, 2]]), torch.tensor([[2.0, 5], [1, 7]])
+    torch.testing.assert_close(layer(torch.randn(3, 4), edges, attr)[2, 4:], attr[1])
+
+
+@pytest.mark.parametrize('transform', BOTH)
+def test_a_mesh_does_not_see_its_batch_mates(transform, device):  # Scenario 30
+    model = SurfaceFormer(3, transform.channels).to(device).eval()
+    small, large = transform(moved(pear())), transform(grid(125, 128, noise=0.1))
+    batch = Batch.from_data_list([large, small]).to(device)
+    model.fit_statistics(batch.pyramid)
+    alone = model(small.to(device).pyramid)
+    torch.testing.assert_close(model(batch.pyramid)[-320:], alone, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize('transform', BOTH)
+def test_broken_meshes_have_finite_gradients(transform, broken):  # Scenarios 14, 15
+    model, pyramid = SurfaceFormer(3, transform.channels), transform(broken).pyramid
+    model.fit_statistics(pyramid)
+    out = model(pyramid)
+    out.square().sum().backward()
+    assert len(out) == broken.face.size(1)
+    assert all(p.grad.isfinite().all() for p in model.parameters())
+
+
+def test_missing_inputs_are_named():
+    mesh = MT.LocalHeights([1])(BOTH[1](terraces(4)))
+    model = SurfaceFormer(3, BOTH[1].channels, in_channels=2, texture=4)
+    with pytest.raises(ValueError, match="needs 'x'"):
+        model(mesh.pyramid)
+    with pytest.raises(ValueError, match='TextureSamples'):
+        model(mesh.pyramid, mesh.x)
+    with pytest.raises(ValueError, match=r'takes \[35, 18, 18\] features'):
+        model(BOTH[0](mesh).pyramid, mesh.x)
+
+
+def test_reset_parameters_draws_every_weight_again():
+    model = SurfaceFormer(3, BOTH[0].channels, texture=4)
+    for parameter in model.parameters():
+        parameter.data.fill_(7)
+    model.reset_parameters()
+    assert all((parameter != 7).all() for parameter in model.parameters())

@@ -1,0 +1,152 @@
+"""Where each patch lies in a whole shape of unit area, whatever its pose."""
+
+import math
+
+import numpy as np
+
+from ._arrays import Array
+from ._kernel import kernel, vector_kernel
+from ._level import Level, f32, length, offset
+
+_MAX_SWEEPS = 30
+_UNREACHED = 1e9
+
+
+def shape_context(
+    patches: Level, regions: Level, parent: Array
+) -> tuple[Array, Array, Array]:
+    """Features of the patches ``[P, 23]``, the geodesic distances between regions
+    ``[R, R]``, and the direction in which the shape is skewed ``[1, 3]``."""
+    share, place = regions.area / regions.area.sum(), regions.center
+    moment = (place.T * share) @ place
+    size = np.trace(moment) + f32(1e-12)
+    moment /= size
+    skew = share * np.square(place).sum(1) @ place / size**1.5
+
+    distance = _distances(patches, place, parent)
+    between = np.zeros((len(place), len(place)), f32)
+    unit = patches.normal / (np.linalg.norm(patches.normal, axis=1)[:, None] + 1e-3)
+    points, targets = patches.center.T.copy(), place.T.copy()
+    reach = _reach(points, unit, targets, share, distance)
+    _add_rows(
+        distance * (patches.area / regions.area[parent])[:, None], parent, between
+    )
+    spans = reach[:, [0, 2, 4]] - reach[:, [0, 2, 4]].min(0)
+
+    columns = [
+        reach,
+        spans / (spans.max(0) + 1e-4),
+        _moments(patches.center / np.sqrt(size), patches.normal, moment, skew),
+    ]
+    direction = 3 * skew / (np.linalg.norm(skew) + 0.05) / size
+    return np.hstack(columns), between, direction[None].astype(f32)
+
+
+def _moments(place: Array, normal: Array, moment: Array, skew: Array) -> Array:
+    """Products with the shape's moments. They hold the coordinates on its principal
+    axes, but do not jump where two axes swap or one flips."""
+    turned, radius = place @ moment, np.linalg.norm(place, axis=1) + 1e-6
+    ahead = moment @ skew
+    side = skew[[1, 2, 0]] * ahead[[2, 0, 1]] - skew[[2, 0, 1]] * ahead[[1, 2, 0]]
+    columns = [
+        radius,
+        np.vecdot(place, normal) / radius,
+        np.vecdot(place, turned) / radius**2,
+        np.vecdot(normal, normal @ moment),
+        np.vecdot(normal, turned) / radius,
+        np.linalg.norm(turned, axis=1),
+        place @ skew,
+        normal @ skew,
+        place @ side / (np.linalg.norm(side) + 1e-3),  # Tells left from right.
+    ]
+    return np.stack(columns, 1)
+
+
+@kernel
+def _add_rows(rows: Array, index: Array, out: Array) -> None:
+    for i, target in enumerate(index):
+        for c in range(rows.shape[1]):
+            out[target, c] += rows[i, c]
+
+
+@vector_kernel
+def _distances(patches: Level, place: Array, parent: Array) -> Array:
+    """From each patch to each region along links, by Bellman-Ford on all at once."""
+    center, _, _, ptr, other = patches[2:7]
+    size, count = len(center), len(place)
+    out, best = np.full((size, count), f32(_UNREACHED)), np.empty(count, f32)
+    for i, p in enumerate(parent):
+        out[i, p] = length(offset(center, i, place, p))
+    for sweep in range(_MAX_SWEEPS):
+        changes = 0
+        for step in range(size):
+            i = step if sweep % 2 else size - 1 - step
+            for c in range(count):
+                best[c] = out[i, c]
+            for e in range(ptr[i], ptr[i + 1]):
+                j, gap = (
+                    np.uint64(other[e]),
+                    length(offset(center, i, center, other[e])),
+                )
+                for c in range(count):
+                    best[c] = min(best[c], out[j, c] + gap)
+            for c in range(count):
+                changes += best[c] < out[i, c]
+                out[i, c] = best[c]
+        if changes == 0:
+            break
+    for i in range(size):
+        for c in range(count):
+            if out[i, c] > _UNREACHED / 2:  # Another island: a detour through space.
+                out[i, c] = 0.1 + 1.5 * length(offset(center, i, place, c))
+    return out
+
+
+@vector_kernel
+def _reach(
+    points: Array, normal: Array, targets: Array, share: Array, distance: Array
+) -> Array:
+    """``[P, 11]``: mean, deviation and maximum of the geodesic distance; mean straight
+    distance; the area within three geodesic ranges and one straight one; which side
+    that lies on; and the curvatures of the largest balls outside and inside."""
+    out, one = np.empty((len(normal), 11), f32), f32(1)
+    for i in range(len(normal)):
+        a, b, c = points[0, i], points[1, i], points[2, i]
+        nx, ny, nz = normal[i, 0], normal[i, 1], normal[i, 2]
+        mean = square = top = straight = near = mid = far = ball = side = f32(0)
+        for j in range(len(share)):
+            x, y, z = targets[0, j] - a, targets[1, j] - b, targets[2, j] - c
+            gap, way, w = x * x + y * y + z * z, distance[i, j], share[j]
+            mean += w * way
+            square += w * way * way
+            top = max(top, way)
+            straight += w * math.sqrt(gap)
+            near += w / (one + f32(100) * way * way) ** 2
+            mid += w / (one + f32(20) * way * way) ** 2
+            far += w / (one + f32(4) * way * way) ** 2
+            inside = w / (one + f32(30) * gap) ** 2
+            ball += inside
+            side += inside * (x * nx + y * ny + z * nz)
+        outer = inner = f32(0)
+        for j in range(len(normal)):
+            x, y, z = points[0, j] - a, points[1, j] - b, points[2, j] - c
+            curve = (x * nx + y * ny + z * nz) / (x * x + y * y + z * z + f32(3e-4))
+            outer, inner = max(outer, curve), min(inner, curve)
+        deviation = math.sqrt(max(square - mean * mean, f32(0)))
+        side /= ball + f32(1e-20)
+        values = (
+            mean,
+            deviation,
+            top,
+            straight,
+            near,
+            mid,
+            far,
+            ball,
+            side,
+            outer,
+            inner,
+        )
+        for k in range(11):
+            out[i, k] = values[k]
+    return out

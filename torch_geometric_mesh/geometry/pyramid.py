@@ -1,0 +1,122 @@
+"""A mesh at three levels: faces, patches of faces, and regions of patches."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.spatial import cKDTree
+from torch import Tensor
+
+from ._arrays import Array, mesh_arrays
+from ._level import Level, f32, face_level, link_owners, merge
+from ._local_features import (
+    corner_features,
+    link_features,
+    pair_features,
+    piece_features,
+)
+from ._patches import grow_patches
+from ._shape_context import shape_context
+
+# For each level: x, edge_index, edge_attr and, below the top, parent and share.
+Levels = list[dict[str, Array]]
+
+
+def shape_pyramid(
+    pos: Tensor, face: Tensor, counts: Sequence[int], seed: int
+) -> Levels:
+    """``counts`` patches and regions, described without regard to pose or unit."""
+    points, faces, _ = _in_unit_cube(pos, face)
+    levels, parents = [face_level(points, faces)], []
+    rng = np.random.default_rng(seed)
+    # Patches are smaller where faces are, since that is where the detail is.
+    for count, power in zip(counts, (0.5, 1)):
+        parent, size = grow_patches(levels[-1], levels[-1].area ** power, count, rng)
+        parents.append(parent)
+        levels.append(merge(levels[-1], parent, size))
+    parents.append(np.zeros(size, np.int64))
+    levels.append(merge(levels[-1], parents[-1], 1))
+    levels = [_at_unit_area(level, levels[-1]) for level in levels]
+
+    context, geodesic, skew = shape_context(levels[1], levels[2], parents[1])
+    near = np.tile(np.arange(size), (size, 1))
+    out = _describe(levels, parents, [level.area for level in levels], -1, 1.0, 0.2)
+    out[1]['x'] = np.hstack([out[1]['x'], context])
+    out[2] |= _pairs(near, pair_features(levels[2], near, -1, geodesic, skew))
+    return out
+
+
+def scene_pyramid(
+    pos: Tensor, face: Tensor, sizes: Sequence[int], neighbors: int, up: int, seed: int
+) -> Levels:
+    """Patches and regions of ``sizes`` faces, described by what is around them."""
+    points, faces, unit = _in_unit_cube(pos, face)
+    levels, parents = [face_level(points, faces)], []
+    rng = np.random.default_rng(seed)
+    for each in sizes:
+        count = max(faces.shape[1] // each, 1)
+        parent, size = grow_patches(levels[-1], levels[-1].faces, count, rng)
+        parents.append(parent)
+        levels.append(merge(levels[-1], parent, size))
+    parents.append(np.arange(size))  # Nothing may depend on where a tile ends.
+    levels.append(levels[-1])
+
+    center, unused = levels[2].center, np.empty((0, 0), f32)
+    near = cKDTree(center).query(center, np.arange(min(neighbors, size)) + 1)[1]
+    out = _describe(levels, parents, [level.faces for level in levels], up, unit, 0.05)
+    out[0]['x'] = np.hstack([out[0]['x'], corner_features(points, faces, levels[0])])
+    out[2] |= _pairs(near, pair_features(levels[2], near, up, unused, unused))
+    return out
+
+
+def _in_unit_cube(pos: Tensor, face: Tensor) -> tuple[Array, Array, float]:
+    points, faces = mesh_arrays(pos, face)
+    if faces.size == 0:
+        raise ValueError('the mesh has no faces')
+    used = np.zeros(len(points), np.bool_)
+    used[faces] = True
+    columns = points.T.compress(used, axis=1)
+    low, high = columns.min(1), columns.max(1)
+    unit = float((high - low).max()) or 1.0
+    points = (points - (low + high) / 2) * (used[:, None] / unit)
+    return points.astype(f32), faces, unit
+
+
+def _at_unit_area(level: Level, whole: Level) -> Level:
+    # The floor is for a mesh that has collapsed to a line.
+    area = max(whole.area[0], f32(1e-6))
+    return level._replace(
+        area=level.area / area,
+        center=(level.center - whole.center) / np.sqrt(area),
+        spread=level.spread / area,
+        border=level.border / np.sqrt(area),
+    )
+
+
+def _describe(
+    levels: list[Level],
+    parents: list[Array],
+    weights: list[Array],
+    up: int,
+    unit: float,
+    flat: float,
+) -> Levels:
+    out = []
+    for i, parent in enumerate(parents):
+        level = levels[i]
+        out.append({'x': piece_features(level, levels[i + 1], parent, up, unit)})
+        if i < 2:
+            out[i] |= {
+                'edge_index': np.stack([level.other, link_owners(level)]),
+                'edge_attr': link_features(level, up, flat),
+                'parent': parent,
+                'share': weights[i] / weights[i + 1][parent],
+            }
+    return out
+
+
+def _pairs(near: Array, features: Array) -> dict[str, Array]:
+    owner = np.arange(len(near)).repeat(near.shape[1])
+    return {
+        'edge_index': np.stack([near.ravel(), owner]),
+        'edge_attr': features.reshape(near.size, -1),
+    }

@@ -1,0 +1,176 @@
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torch.nn import LayerNorm, Linear, ModuleList
+
+from ..data import PyramidLevel
+from ._basics import mlp
+from .feature_scaler import FeatureScaler
+from .pair_attention import PairAttention
+from .surface_conv import SurfaceConv
+from .texture_encoder import TextureEncoder
+
+_MAX_DEVIATIONS = 8
+
+
+class SurfaceFormer(torch.nn.Module):
+    """A U-shaped network on a mesh's faces, patches and regions.
+
+    Faces and patches mix with their neighbours through :class:`SurfaceConv`, on the way
+    up and again on the way down. Regions attend to each other through
+    :class:`PairAttention`. Only the few regions are wide, so a face costs little.
+    Call :meth:`fit_statistics` before training.
+
+    Args:
+        out_channels: The number of classes.
+        pyramid_channels: The ``channels`` of ``ShapePyramid`` or ``ScenePyramid``.
+        in_channels: The columns of ``x``, which holds any further face features.
+        texture: The ``resolution`` of ``TextureSamples``, or 0 for no texture.
+        channels: The widths of faces, patches and regions.
+        encoder_layers: The blocks on each of them on the way up.
+        decoder_layers: The blocks on faces and on patches on the way down.
+        heads: The number of attention heads.
+        dropout: The share of nodes whose own features are hidden in training.
+        noise: The deviation of training noise on the features of patches and regions.
+        backend: See :class:`SurfaceConv` and :class:`PairAttention`.
+
+    Shapes:
+        ``data.pyramid``, x ``[F, in_channels]``, texels ``[F, texture ** 2, 3]`` ->
+        logits ``[F, out_channels]``
+    """
+
+    def __init__(
+        self,
+        out_channels: int,
+        pyramid_channels: Sequence[int],
+        in_channels: int = 0,
+        texture: int = 0,
+        channels: Sequence[int] = (32, 64, 96),
+        encoder_layers: Sequence[int] = (1, 2, 3),
+        decoder_layers: Sequence[int] = (1, 2),
+        heads: int = 4,
+        dropout: float = 0.1,
+        noise: float = 0.1,
+        backend: str = 'auto',
+    ) -> None:
+        super().__init__()
+        self.in_channels, self.dropout, self.noise = in_channels, dropout, noise
+        inputs = [pyramid_channels[0] + in_channels, *pyramid_channels[1:]]
+        self.scalers = ModuleList(map(FeatureScaler, inputs))
+        self.embedding = ModuleList(mlp(n, c, c) for n, c in zip(inputs, channels))
+        self.texture = TextureEncoder(channels[0], texture) if texture else None
+
+        def convolutions(counts: Sequence[int]) -> ModuleList:
+            return ModuleList(
+                ModuleList(_ConvBlock(channels[i], backend) for _ in range(counts[i]))
+                for i in range(2)
+            )
+
+        self.encoder = convolutions(encoder_layers)
+        self.encoder.append(
+            ModuleList(
+                _AttentionBlock(channels[2], heads, backend)
+                for _ in range(encoder_layers[2])
+            )
+        )
+        self.norm = LayerNorm(channels[2])
+        self.decoder = convolutions(decoder_layers)
+        self.widen = ModuleList(Linear(channels[i], channels[i + 1]) for i in range(2))
+        self.narrow = ModuleList(Linear(channels[i + 1], channels[i]) for i in range(2))
+        self.head = Linear(channels[0], out_channels)
+
+    def reset_parameters(self) -> None:
+        for module in list(self.modules())[1:]:
+            getattr(module, 'reset_parameters', lambda: None)()
+
+    def fit_statistics(
+        self, pyramid: Sequence[PyramidLevel], x: Tensor | None = None
+    ) -> None:
+        """Takes the inputs' scaling from a batch of training samples."""
+        for scaler, features in zip(self.scalers, self._inputs(pyramid, x)):
+            scaler.fit(features)  # type: ignore[operator]
+
+    def _inputs(
+        self, pyramid: Sequence[PyramidLevel], x: Tensor | None
+    ) -> list[Tensor]:
+        inputs = [level.x for level in pyramid]
+        if self.in_channels:
+            if x is None:
+                raise ValueError(
+                    f"the model needs 'x' of shape [F, {self.in_channels}]"
+                )
+            inputs[0] = torch.cat([inputs[0], x], dim=1)
+        found = [features.size(1) for features in inputs]
+        wanted = [len(scaler.mean) for scaler in self.scalers]  # type: ignore[arg-type]
+        if found != wanted:
+            raise ValueError(
+                f"the model takes {wanted} features, but pyramid and 'x' have {found}"
+            )
+        return inputs
+
+    def _embed(self, number: int, features: Tensor) -> Tensor:
+        features = self.scalers[number](features)
+        features = features.clamp(-_MAX_DEVIATIONS, _MAX_DEVIATIONS)
+        if self.training and self.noise and number:
+            features = features + self.noise * torch.randn_like(features)
+        h = self.embedding[number](features).to(features.dtype)
+        if self.training and self.dropout:
+            h = h * torch.dropout(torch.ones_like(h[:, :1]), self.dropout, True)
+        return h
+
+    def forward(
+        self,
+        pyramid: Sequence[PyramidLevel],
+        x: Tensor | None = None,
+        texels: Tensor | None = None,
+    ) -> Tensor:
+        maps = [self._embed(*pair) for pair in enumerate(self._inputs(pyramid, x))]
+        if self.texture is not None:
+            if texels is None:
+                raise ValueError("the model needs 'texels'; apply TextureSamples")
+            maps[0] = maps[0] + self.texture(texels)
+
+        for i, level in enumerate(pyramid):
+            maps[i] = _run(self.encoder[i], maps[i], level)
+            if level.parent is not None and level.share is not None:
+                mean = maps[i].new_zeros(len(maps[i + 1]), maps[i].size(1))
+                mean.index_add_(
+                    0, level.parent, maps[i] * level.share[:, None].to(mean)
+                )
+                maps[i + 1] = maps[i + 1] + self.widen[i](mean)
+        h = self.norm(maps[2])
+        for i in (1, 0):
+            h = maps[i] + self.narrow[i](h).index_select(0, pyramid[i].parent)
+            h = _run(self.decoder[i], h, pyramid[i])
+        return self.head(h)
+
+
+def _run(blocks: torch.nn.Module, h: Tensor, level: PyramidLevel) -> Tensor:
+    for block in blocks.children():
+        h = block(h, level.edge_index, level.edge_attr)
+    return h
+
+
+class _ConvBlock(torch.nn.Module):
+    """A norm would cost these narrow rows as much as a product, for no gain."""
+
+    def __init__(self, channels: int, backend: str) -> None:
+        super().__init__()
+        self.conv = SurfaceConv(channels, backend=backend)
+        self.mlp = mlp(2 * channels, channels, channels)
+
+    def forward(self, x: Tensor, edge_index: Tensor, edge_attr: Tensor) -> Tensor:
+        return x + self.mlp(torch.cat([x, self.conv(x, edge_index, edge_attr)], dim=1))
+
+
+class _AttentionBlock(torch.nn.Module):
+    def __init__(self, channels: int, heads: int, backend: str) -> None:
+        super().__init__()
+        self.norm1, self.norm2 = LayerNorm(channels), LayerNorm(channels)
+        self.attention = PairAttention(channels, heads, backend=backend)
+        self.mlp = mlp(channels, 2 * channels, channels)
+
+    def forward(self, x: Tensor, edge_index: Tensor, edge_attr: Tensor) -> Tensor:
+        x = x + self.attention(self.norm1(x), edge_index, edge_attr)
+        return x + self.mlp(self.norm2(x))

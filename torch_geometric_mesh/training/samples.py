@@ -1,0 +1,74 @@
+"""What training draws its samples from."""
+
+import statistics
+import tempfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from ..data import MeshData
+from .recipe import compose
+from .segmenter import Segmenter, face_size
+from .tiling import cluster_tiles
+
+_IN_MEMORY = 10_000_000  # Faces; the rest wait on disk.
+_BLOCK = (
+    32_768  # Faces. A crop takes time in proportion to the mesh that it is cut from.
+)
+_UNUSED = ('file_pos', 'corner', 'polygon', 'uv', 'texture_id', 'face_id', 'face_core')
+
+
+class Samples(torch.utils.data.Dataset):
+    """Training meshes, large scenes in overlapping blocks, each read only once.
+    An item is one of them after the recipe's ``augment`` steps.
+
+    Attributes:
+        faces: Each item's number of faces in each class, overlaps aside, ``[N, C]``.
+        face_size: The side of a typical face.
+    """
+
+    def __init__(self, meshes: Iterable[MeshData], segmenter: Segmenter) -> None:
+        self.transform = compose(segmenter.recipe.augment)
+        self._items: list[MeshData | Path] = []
+        self._folder: tempfile.TemporaryDirectory | None = None
+        counts, sizes, total = [], [], 0
+        for mesh in meshes:
+            sizes.append(face_size(mesh))
+            for block, y in _blocks(mesh, segmenter.recipe.tile_clusters):
+                if (y >= 0).any():
+                    counts.append(y[y >= 0].bincount(minlength=len(segmenter.classes)))
+                    total += block.num_nodes
+                    self._keep(block, total <= _IN_MEMORY)
+        if not counts:
+            raise ValueError('no training face has a label')
+        self.faces, self.face_size = torch.stack(counts), statistics.median(sizes)
+
+    def _keep(self, mesh: MeshData, in_memory: bool) -> None:
+        values = {key: value for key, value in mesh if key not in _UNUSED}
+        if in_memory:
+            self._items.append(MeshData.from_dict(values))
+            return
+        self._folder = self._folder or tempfile.TemporaryDirectory(prefix='tgmesh-')
+        path = Path(self._folder.name, f'{len(self)}.pt')
+        torch.save(MeshData.from_dict(values).clone(), path)
+        self._items.append(path)
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def __getitem__(self, index: int) -> MeshData:
+        item = self._items[index]
+        mesh = torch.load(item, weights_only=True) if isinstance(item, Path) else item
+        return self.transform(mesh)
+
+
+def _blocks(mesh: MeshData, tile_clusters: int) -> Iterator[tuple[MeshData, Tensor]]:
+    """Parts of a mesh, and the labels that each one answers for."""
+    if not tile_clusters or mesh.num_nodes <= _BLOCK:
+        yield mesh, mesh.y
+        return
+    size = max(_BLOCK * mesh.num_clusters // mesh.num_nodes, tile_clusters)
+    for block in cluster_tiles(mesh, size, size // 4):
+        yield block, block.y[block.face_core]

@@ -1,0 +1,33 @@
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from ..data import MeshData
+from ..geometry._arrays import Array
+from ..io._files import naming
+from ..io.texture import read_texture
+
+
+def fill_from_atlases(
+    data: MeshData,
+    out: Tensor,
+    measure: Callable[[Array, Tensor], Tensor],
+    max_pixels: int,
+) -> Tensor:
+    """Sets the textured faces' rows of ``out`` to ``measure(image, uv)``, with one
+    atlas in memory at a time."""
+    paths = data.get('texture_paths', [])
+    ids = data.get('texture_id', torch.full_like(data.face[0], 0 if paths else -1))
+    if len(ids) and ids.max() >= len(paths):
+        raise ValueError(
+            f"'texture_id' {int(ids.max())} is out of range for {len(paths)} "
+            "'texture_paths'"
+        )
+    for number, path in enumerate(paths):
+        index = (ids == number).nonzero().view(-1)
+        if len(index):
+            with naming(path):
+                uv = data.uv.index_select(0, index)
+                out[index] = measure(read_texture(path, max_pixels), uv)
+    return out

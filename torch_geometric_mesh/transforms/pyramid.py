@@ -1,0 +1,87 @@
+import torch
+
+from ..data import MeshData
+from ..data.pyramid import pyramid_key
+from ..geometry.pyramid import Levels, scene_pyramid, shape_pyramid
+from .base import MeshTransform, axis_number, draw_seed, positive
+
+MAX_PATCHES = 4096
+
+
+class ShapePyramid(MeshTransform):
+    """Sets ``data.pyramid`` for a whole object: its faces, patches and regions.
+
+    Patches grow along the surface, and tend to end at creases. The features depend
+    on neither pose nor unit; those of patches include geodesic distances, thickness
+    and the place in the shape. Each region is linked to all regions. It is fast
+    enough to run on each sample, after the augmentation.
+
+    Args:
+        num_patches: How many patches to make, at most.
+        num_regions: How many regions to make of those.
+        seed: The same seed gives the same patches. ``None`` draws one from torch at
+            each call, as an augmentation.
+    """
+
+    channels = (15, 38, 15)
+
+    def __init__(
+        self, num_patches: int = 256, num_regions: int = 48, seed: int | None = 0
+    ) -> None:
+        if num_patches > MAX_PATCHES:
+            raise ValueError(
+                f"'num_patches' is {num_patches}; the limit is {MAX_PATCHES}"
+            )
+        self.num_patches = positive('num_patches', num_patches)
+        self.num_regions = positive('num_regions', num_regions)
+        self.seed = seed
+
+    def forward(self, data: MeshData) -> MeshData:
+        counts, seed = (self.num_patches, self.num_regions), draw_seed(self.seed)
+        return _store(data, shape_pyramid(data.pos, data.welded_face, counts, seed))
+
+
+class ScenePyramid(MeshTransform):
+    """Sets ``data.pyramid`` for a scene, or for a tile or crop of one.
+
+    It is :class:`ShapePyramid` with patches of a fixed number of faces and with local
+    features only. They keep sizes in the mesh's unit, and slopes, but depend on no
+    turn or mirror about the vertical.
+
+    Args:
+        up: The vertical axis.
+        faces_per_patch: The patches' mean size.
+        faces_per_region: The regions' mean size.
+        num_neighbors: How many nearest regions each is linked to, itself included.
+        seed: See :class:`ShapePyramid`.
+    """
+
+    channels = (33, 18, 18)
+
+    def __init__(
+        self,
+        up: int = 2,
+        faces_per_patch: int = 6,
+        faces_per_region: int = 48,
+        num_neighbors: int = 16,
+        seed: int | None = 0,
+    ) -> None:
+        self.up = axis_number('up', up)
+        self.faces_per_patch = positive('faces_per_patch', faces_per_patch)
+        self.faces_per_region = positive('faces_per_region', faces_per_region)
+        self.num_neighbors = positive('num_neighbors', num_neighbors)
+        self.seed = seed
+
+    def forward(self, data: MeshData) -> MeshData:
+        sizes = self.faces_per_patch, self.faces_per_region
+        options = sizes, self.num_neighbors, self.up, draw_seed(self.seed)
+        return _store(data, scene_pyramid(data.pos, data.welded_face, *options))
+
+
+def _store(data: MeshData, levels: Levels) -> MeshData:
+    for number, level in enumerate(levels):
+        for field, value in level.items():
+            data[pyramid_key(number, field)] = torch.from_numpy(value).to(
+                data.pos.device
+            )
+    return data

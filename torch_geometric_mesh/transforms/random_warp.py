@@ -1,0 +1,32 @@
+import math
+
+import torch
+
+from ..data import MeshData
+from .base import MeshTransform
+
+_WAVES = 6
+
+
+class RandomWarp(MeshTransform):
+    r"""Bends a shape smoothly, by random waves about as long as the shape.
+
+    .. math::
+        \mathbf{p}' = \mathbf{p} + \sum_{i=1}^{6} \mathbf{a}_i
+        \sin(\mathbf{k}_i \cdot \mathbf{p} + \varphi_i)
+
+    Args:
+        std: The size of the bend, as a share of the shape's own deviation.
+    """
+
+    def __init__(self, std: float = 0.1) -> None:
+        self.std = std
+
+    def forward(self, data: MeshData) -> MeshData:
+        corners = data.pos.index_select(0, data.face[0, :: 1 + data.num_nodes // 1000])
+        size = float((corners - corners.mean(0)).square().mean().sqrt()) or 1.0
+        waves, amplitudes = torch.randn(2, _WAVES, 3).to(data.pos)
+        phases = 2 * math.pi * torch.rand(_WAVES).to(data.pos)
+        bend = torch.addmm(phases, data.pos, waves.T / size).sin_()
+        data.pos = data.pos + bend @ (self.std * size / _WAVES**0.5 * amplitudes)
+        return data

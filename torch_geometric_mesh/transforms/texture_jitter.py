@@ -1,0 +1,30 @@
+import torch
+
+from ..data import MeshData
+from .base import MeshTransform
+
+
+class TextureJitter(MeshTransform):
+    """Changes the light on ``texels``, or now and then blacks them out.
+
+    Args:
+        brightness: The deviation of the logarithm of a factor on all channels.
+        tint: Likewise, for a factor on each channel.
+        drop: The probability of a sample without texture, so that a model also learns
+            to label meshes that have none.
+    """
+
+    def __init__(
+        self, brightness: float = 0.15, tint: float = 0.04, drop: float = 0.2
+    ) -> None:
+        self.brightness = brightness
+        self.tint = tint
+        self.drop = drop
+
+    def forward(self, data: MeshData) -> MeshData:
+        if 'texels' not in data:
+            raise ValueError("the mesh has no 'texels'; apply TextureSamples first")
+        gain = (self.brightness * torch.randn(()) + self.tint * torch.randn(3)).exp()
+        gain = (gain * (torch.rand(()) >= self.drop)).to(data.texels.device)
+        data.texels = (data.texels * gain).round_().clamp_(max=255).byte()
+        return data
