@@ -24,7 +24,7 @@ def patterned(path, rng):
     """Faces that each show a ramp, stripes or noise, in any direction. Inside its
     triangle, each has the same pixel values in another order."""
     row, column = np.indices((CELL, CELL)).reshape(2, -1)
-    inside = column <= row
+    inside = column < row
     y = rng.integers(3, size=CELLS**2)
     angle, phase = rng.uniform(0, 2 * np.pi, (2, len(y), 1))
     along = np.cos(angle) * row[inside] + np.sin(angle) * column[inside]

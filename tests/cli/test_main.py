@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import pytest
+import torch
 from meshes import BROKEN, join, moved
 
 from torch_geometric_mesh.cli import main
@@ -27,7 +28,7 @@ def test_help_does_not_import_torch():
 def test_train_takes_class_names_and_says_what_it_chose(scenes, capsys):
     options = ['--out', 'm.pt', '--max-steps', '1', '--classes', '7=up, 3=down']
     assert main(['train', str(scenes), *options]) == 0
-    assert 'nomeformer for scenes' in capsys.readouterr().err
+    assert 'surfaceformer for scenes' in capsys.readouterr().err
     assert load_model('m.pt').classes.names == ['up', 'down']
 
 
@@ -86,3 +87,16 @@ def test_a_mistake_gives_one_line(save, capsys, command, cause):
         s for s in capsys.readouterr().err.splitlines() if not s.startswith('Recipe')
     ]
     assert line.startswith('tgmesh: error: ') and cause in line
+
+
+@pytest.mark.parametrize('model', ['surfaceformer', 'nomeformer', 'meshformer'])
+def test_train_predict_and_evaluate_on_each_device(
+    scenes, model, device, monkeypatch, capsys
+):
+    monkeypatch.setattr(torch.cuda, 'is_available', lambda: device == 'cuda')
+    options = ['--out', 'm.pt', '--model', model, '--max-steps', '2']
+    assert main(['train', str(scenes), *options]) == 0
+    assert f'on {device} in' in capsys.readouterr().err
+    assert main(['predict', 'm.pt', str(scenes / 'test'), '--out', 'out']) == 0
+    assert main(['evaluate', 'm.pt', 'out/5.ply', '--json']) == 0
+    assert json.loads(capsys.readouterr().out)['by_count']['accuracy'] > 99.5

@@ -1,6 +1,7 @@
 import io
 import shutil
 import tarfile
+import zipfile
 
 import pytest
 import torch
@@ -8,6 +9,7 @@ from meshes import cube, tetrahedron
 
 import torch_geometric_mesh.transforms as MT
 from torch_geometric_mesh.datasets import COSEG, SUM, HumanBody, LabeledPSB
+from torch_geometric_mesh.datasets._download import unpack
 from torch_geometric_mesh.datasets._meshcnn import edge_numbers
 from torch_geometric_mesh.io import write_labels, write_mesh
 
@@ -166,3 +168,11 @@ def test_real_releases(real_data, tmp_path):
             mesh.y.min() >= 0
             and (mesh.y[mesh.edge_index].diff(dim=0) == 0).float().mean() > 0.9
         )
+
+
+def test_a_zip_unpacks_only_inside_its_folder(tmp_path):
+    with zipfile.ZipFile(tmp_path / 'a.zip', 'w') as archive:
+        archive.writestr('../up', '')
+        archive.writestr(str(tmp_path / 'absolute'), '')
+    unpack(tmp_path / 'a.zip', tmp_path / 'folder')
+    assert {path.name for path in tmp_path.iterdir()} == {'a.zip', 'folder'}

@@ -1,4 +1,4 @@
-"""Seeded damage to valid files gives a valid mesh or a ``ValueError``, and no more."""
+"""Seeded damage to valid files gives a ``ValueError``, or what a slow reader sees."""
 
 import os
 import random
@@ -6,11 +6,14 @@ import re
 
 import numpy as np
 import pytest
+import slow_readers
 import torch
 from meshes import cube
 from PIL import Image
 
+import torch_geometric_mesh.transforms as MT
 from torch_geometric_mesh.io import read_labels, read_mesh, write_mesh
+from torch_geometric_mesh.io.mesh import read_polygons
 
 ROUNDS = int(os.environ.get('FUZZ_ROUNDS', 300))
 WORDS = b'-1 0 1e999 nan 99999999999999999999 4294967295 / // \\ # 1e39 . -'.split()
@@ -66,11 +69,29 @@ def test_meshes(tmp_path, name):
     mesh.corner = torch.tensor([[0, 1, 2], [0, 2, 3]]).repeat(6, 1)
     path = tmp_path / name.removesuffix('.mtl')
     write_mesh(mesh, path, ascii=name == 'text.ply')
+    compared = 0
     for found in attempts(
         tmp_path / name, lambda r: read_mesh(path, r.choice([None, None, 'color']))
     ):
         assert found.validate() and found.uv.isfinite().all()
         assert found.texture_id.max() < len(found.texture_paths)
+        for transform in (MT.ShapePyramid(), MT.ScenePyramid()):
+            assert (
+                len(transform(MT.OrientFaces()(found)).pyramid[0].x) == found.num_nodes
+            )
+        compared += path.suffix == '.stl' or agrees_with_a_slow_reader(path)
+    assert compared > ROUNDS / 50
+
+
+def agrees_with_a_slow_reader(path):
+    try:
+        pos, faces = getattr(slow_readers, path.suffix[1:])(path.read_bytes())
+    except Exception:  # It is stricter, about unknown header lines for one.
+        return False
+    found = read_polygons(path)
+    assert found.pos.tolist() == pos and found.size.tolist() == list(map(len, faces))
+    assert found.index.tolist() == [index for face in faces for index in face]
+    return True
 
 
 @pytest.mark.parametrize(
@@ -81,3 +102,10 @@ def test_labels(save, tmp_path, content):
     path = save('a.txt', content) if content else tmp_path / 'a.npy'
     for labels in attempts(path, lambda _: read_labels(path)):
         assert labels.dtype == torch.int64 and labels.dim() == 1
+        words = path.read_bytes().split()
+        if (
+            content
+            and all(re.fullmatch(rb'-?\d+', word) for word in words[1:])
+            and words[:1] == [b'label']
+        ):
+            assert labels.tolist() in ([*map(int, words[1:])], [0] * (len(words) - 1))

@@ -7,6 +7,8 @@ from torch import Tensor
 
 Array = np.ndarray
 
+MAX_FACES = 250_000_000  # Below 2 ** 28, so that an index packs beside a sorting key.
+
 
 def to_array(value: Tensor | ArrayLike, dtype: DTypeLike | None = None) -> Array:
     if isinstance(value, Tensor):
@@ -43,9 +45,18 @@ def index_array(
     return out
 
 
+def check_face_count(count: int) -> None:
+    if count > MAX_FACES:
+        raise ValueError(
+            f'the mesh has {count:,} faces, and the limit is {MAX_FACES:,}; cut it '
+            'into tiles'
+        )
+
+
 def face_array(face: Tensor | Array, num_vertices: int | None = None) -> Array:
     if face.ndim != 2 or face.shape[0] != 3:
         raise ValueError(f"'face' must have shape [3, F], got {list(face.shape)}")
+    check_face_count(face.shape[1])
     return index_array(face, num_vertices, 'face')
 
 

@@ -47,12 +47,17 @@ def beside(path: Path, name: str) -> str:
     """The absolute path of a file that ``path`` refers to by ``name``.
 
     Exporters write backslashes, and folders that exist only on their machine;
-    a file of that name next to ``path`` then stands in.
+    a file of that name next to ``path`` then stands in, in whatever letter case.
     """
     named = path.parent / name.strip().strip('"').replace('\\', '/')
-    local = path.parent / named.name
-    moved = not os.path.exists(named) and os.path.exists(local)
-    return os.path.realpath(local if moved else named)
+    for candidate in (named, path.parent / named.name):
+        if os.path.exists(candidate):
+            return os.path.realpath(candidate)
+    for folder in filter(os.path.isdir, (named.parent, path.parent)):
+        alike = [n for n in os.listdir(folder) if n.casefold() == named.name.casefold()]
+        if len(alike) == 1:
+            return os.path.realpath(folder / alike[0])
+    return os.path.realpath(named)
 
 
 def one_line(text: str) -> str:

@@ -7,7 +7,8 @@ import numpy as np
 
 from ..geometry._arrays import Array, ragged_range
 from ..geometry._kernel import kernel
-from ._table import Table, decode, encode, integers, join_rows, write_rows
+from ._rows import SLOTS, join_rows, write_rows
+from ._table import Table, decode, encode, integers
 
 _NAMES = {
     'i1': 'char',
@@ -252,17 +253,16 @@ def write_elements(
 def _write_ascii(file: BinaryIO, fields: list[tuple[Array, Array]], rows: int) -> None:
     width = np.sum([size for _, size in fields], axis=0)
 
+    types = list({values.dtype: None for values, _ in fields})
+
     def template(key: int) -> str:
         row = (width == key).argmax()
-        words = []
-        for values, size in fields:
-            word = {'f4': '%.9g', 'f8': '%r'}.get(values.dtype.str[1:], '%d')
-            words += [word] * size[row]
-        return ' '.join(words)
+        return ' '.join(
+            ''.join(SLOTS[types.index(v.dtype)] * n[row] for v, n in fields)
+        )
 
-    # float64 holds every PLY type exactly.
-    values = join_rows([(v.astype(np.float64), size) for v, size in fields], rows)
-    write_rows(file, values, width, template)
+    streams = [join_rows([f for f in fields if f[0].dtype == t], rows) for t in types]
+    write_rows(file, streams, width, template)
 
 
 def _write_binary(file: BinaryIO, fields: list[tuple[Array, Array]], rows: int) -> None:

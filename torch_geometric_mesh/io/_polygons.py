@@ -44,7 +44,9 @@ def name_comments(names: list[str]) -> list[str]:
 
 
 def commented_names(comments: Iterable[str]) -> list[str]:
-    matches = (re.fullmatch(r'\s*label\s+(\d{1,9})\s+(\S.*?)\s*', c) for c in comments)
+    matches = (
+        re.fullmatch(r'[\s#]*label\s+(\d{1,9})\s+(\S.*?)\s*', c) for c in comments
+    )
     names = {int(match[1]): match[2] for match in matches if match}
     if max(names, default=0) > MAX_NAMED_ID:
         raise ValueError(f'class {max(names)} is named; the limit is {MAX_NAMED_ID}')
@@ -60,7 +62,8 @@ class Polygons:
     texture_id: Array | None = None  # [P]
     texture_paths: list[str] = field(default_factory=list)
     labels: dict[str, Labels] = field(default_factory=dict)  # By their source.
-    colors: Array | None = None  # [P, 3] in 0..255, or -1 for none
+    colors: Array | None = None  # [P, 3] in 0..255 or 0..1, or negative for none
+    vertex_colors: Array | None = None  # [V, 3], likewise
     confidence: Array | None = None  # [P]
 
     def to_mesh(self) -> MeshData:

@@ -1,14 +1,14 @@
-"""Rows of numbers in text: the reader and the writer that all formats share."""
+"""Rows of numbers in text: the reader that all formats share."""
 
 import codecs
 import re
-from collections.abc import Callable, Sequence
-from typing import BinaryIO, NoReturn
+from collections.abc import Sequence
+from typing import NoReturn
 
 import numpy as np
 
-from ..geometry._arrays import Array, ragged_range
-from ..geometry._kernel import kernel, spans, thread_map
+from ..geometry._arrays import Array
+from ..geometry._kernel import kernel, thread_map
 
 OTHER, VERTEX, UV, FACE, NORMAL = range(5)
 
@@ -70,6 +70,12 @@ class Table:
         self.require(rows, np.isfinite(out), f'{what} is NaN, infinite or no number')
         return out
 
+    def optional(self, rows: Array, start: int) -> Array | None:
+        """Three numbers of each row from column ``start``, if all rows have them."""
+        if len(rows) == 0 or self.size[rows].min() < start + 3:
+            return None
+        return self.values[self.first[rows, None] + np.arange(start, start + 3)]
+
 
 def decode(text: bytes) -> str:
     return text.decode('utf-8-sig', 'surrogateescape')
@@ -89,37 +95,6 @@ def integers(values: Array, what: str) -> Array:
     if wrong.any():
         raise ValueError(f'{what} must be a whole number, got {values[wrong][0]}')
     return out
-
-
-def join_rows(fields: Sequence[tuple[Array, Array | int]], count: int) -> Array:
-    """Interleaves fields, each given as its values and its length in each row."""
-    lengths = [np.broadcast_to(length, count) for _, length in fields]
-    total = np.sum(lengths, axis=0)
-    if count and all((length == length[0]).all() for length in lengths):
-        return np.hstack([values.reshape(count, -1) for values, _ in fields]).ravel()
-    out = np.empty(total.sum(), np.result_type(*(values for values, _ in fields)))
-    start = np.cumsum(total) - total
-    for (values, _), length in zip(fields, lengths):
-        out[ragged_range(start, length)] = values.ravel()
-        start = start + length
-    return out
-
-
-def write_rows(
-    file: BinaryIO, values: Array, key: Array, template: Callable[[int], str]
-) -> None:
-    """Writes row ``i`` with ``template(key[i])``, taking ``values`` in turn."""
-    templates = {k: template(k) for k in np.unique(key).tolist()}
-    values, used = values.ravel(), 0
-    for start, end in spans(len(key)):
-        text = '\n'.join(map(templates.__getitem__, key[start:end].tolist()))
-        count = text.count('%')
-        file.write(encode([text % tuple(values[used : used + count].tolist())]))
-        used += count
-
-
-def write_matrix(file: BinaryIO, values: Array, template: str) -> None:
-    write_rows(file, values, np.zeros(len(values), np.int8), lambda _: template)
 
 
 def _scan_chunk(text: bytes, start: int, end: int, obj: bool) -> tuple[Array, ...]:

@@ -10,7 +10,7 @@ from ._polygons import Labels, Polygons
 from .labels import find_labels
 from .mesh import labelled, read_polygons
 
-_ENDINGS = ('.txt', '.seg', '.npy', '_labels.txt')
+_ENDINGS = ('.txt', '.seg', '.npy', '.csv', '_labels.txt')
 _PROPERTIES = ('label', 'labels', 'class', 'classification', 'class_id', 'category')
 
 
@@ -21,6 +21,8 @@ def _is_ending(labels: str | None) -> bool:
 def label_files(path: Path, labels: str | None = None) -> list[Path]:
     """The files beside a mesh that may hold its labels, whether or not they exist."""
     endings = _ENDINGS if labels is None else [labels] * _is_ending(labels)
+    if labels is None:
+        endings = [*endings, *(ending.upper() for ending in endings)]
     return [path.with_name(path.stem + ending) for ending in endings]
 
 
@@ -58,9 +60,9 @@ def read_labelled_mesh(path: PathLike, labels: str | None = None) -> MeshData:
         path: The mesh file.
         labels: The ending of a label file, such as ``'.seg'`` or ``'_gt.txt'``, or
             any source that :func:`read_mesh` takes. By default it looks for
-            ``<stem>.txt``, ``.seg``, ``.npy``, ``<stem>_labels.txt`` and a PLY
-            property such as ``label``, and failing those at materials, groups and
-            face colours. Sources that disagree are an error.
+            ``<stem>.txt``, ``.seg``, ``.npy``, ``.csv``, ``<stem>_labels.txt`` and a
+            PLY property such as ``label``, and failing those at materials, groups
+            and face colours. Sources that disagree are an error.
     """
     path = Path(path)
     with naming(path):

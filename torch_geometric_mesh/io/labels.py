@@ -9,7 +9,8 @@ from torch import Tensor
 from ..geometry._arrays import Array, to_array
 from ._files import PathLike, atomic_write, naming
 from ._polygons import Labels, Polygons, labels_by_name
-from ._table import Table, integers, write_matrix
+from ._rows import write_matrix
+from ._table import Table, integers
 
 LabelSource = PathLike | Tensor | Array | list[int]
 
@@ -27,7 +28,7 @@ def read_labels(path: PathLike) -> Tensor:
 def write_labels(labels: Tensor | Array, path: PathLike) -> None:
     """Writes one label a line."""
     with atomic_write(path) as file:
-        write_matrix(file, integers(to_array(labels).ravel(), 'a label'), '%d')
+        write_matrix(file, integers(to_array(labels).reshape(-1, 1), 'a label'))
 
 
 def read_label_file(path: Path, count: int | None = None) -> Labels:
@@ -101,9 +102,14 @@ def find_labels(mesh: Polygons, source: LabelSource) -> Labels:
     elif isinstance(source, str) and source == 'color' and mesh.colors is not None:
         labels = _color_labels(mesh.colors)
     elif (
+        isinstance(source, str) and source == 'color' and mesh.vertex_colors is not None
+    ):
+        labels = _color_labels(mesh.vertex_colors)._replace(per_vertex=True)
+    elif (
         isinstance(source, str) and source.isidentifier() and not os.path.isfile(source)
     ):
-        offered = [*mesh.labels, *['color'] * (mesh.colors is not None)]
+        has_color = mesh.colors is not None or mesh.vertex_colors is not None
+        offered = [*mesh.labels, *['color'] * has_color]
         raise ValueError(f"the file has no '{source}' to take labels from: {offered=}")
     else:
         if isinstance(source, str | os.PathLike):
@@ -124,8 +130,9 @@ def find_labels(mesh: Polygons, source: LabelSource) -> Labels:
 
 
 def _color_labels(colors: Array) -> Labels:
+    colors = np.where(colors < 0, -1.0, colors * (255.0 if colors.max() <= 1 else 1.0))
     if not (np.abs(colors) <= 255).all():
-        raise ValueError('a face colour is not within 0..255')
+        raise ValueError('a colour is not within 0..255')
     packed = np.rint(colors).astype(np.int64) @ [1 << 16, 1 << 8, 1]
     distinct, code = np.unique(packed, return_inverse=True)
     names = [f'#{color:06x}' for color in distinct.tolist()]

@@ -7,6 +7,7 @@ from torch_geometric.data import Data
 from ..data import MeshData, as_mesh
 from ..data.convert import single_mesh
 from ._files import PathLike, atomic_write, naming
+from ._limits import check_limits
 from ._polygons import Labels, Polygons
 from ._table import integers
 from ._trimesh import read_trimesh, write_trimesh
@@ -36,7 +37,9 @@ def _suffix(path: Path) -> str:
 
 
 def read_polygons(path: Path) -> Polygons:
-    return _FORMATS[_suffix(path)][0](path)
+    read = _FORMATS[_suffix(path)][0]
+    check_limits(path)
+    return read(path)
 
 
 def read_mesh(path: PathLike, labels: LabelSource | None = None) -> MeshData:

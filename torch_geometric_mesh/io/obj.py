@@ -9,6 +9,7 @@ from ..geometry import weld_vertices
 from ..geometry._arrays import Array, ragged_range
 from ._files import atomic_write, beside, one_line
 from ._polygons import Labels, Polygons, commented_names, labels_by_name, name_comments
+from ._rows import NUMBER, write_matrix, write_rows
 from ._table import (
     FACE,
     OTHER,
@@ -17,8 +18,6 @@ from ._table import (
     Table,
     decode,
     encode,
-    write_matrix,
-    write_rows,
 )
 from .mtl import Material, read_mtl, split_keyword
 
@@ -38,7 +37,7 @@ def read_obj(path: Path) -> Polygons:
     table.require(face, size >= 3, 'a face is truncated; it needs 3 corners')
     slot = ragged_range(table.first[face], size, 2)
     index = _indices(table, table.values[slot], face, size, vertex, 'vertex')
-    out = Polygons(pos, index, size)
+    out = Polygons(pos, index, size, vertex_colors=table.optional(vertex, 3))
 
     libraries: list[str] = []
     runs: dict[str, dict[int, str]] = {keyword: {} for keyword in _SOURCES}
@@ -109,7 +108,7 @@ def _read_label_groups(out: Polygons, text: bytes) -> None:
     if len(ids) == len(group.names):
         header = _HEADER.match(text)
         lines = decode(header.group() if header else b'').splitlines()
-        names = commented_names(line.lstrip('#') for line in lines)
+        names = commented_names(lines)
         out.labels['label'] = Labels(np.array([*ids, -1])[group.values], names)
 
 
@@ -176,13 +175,16 @@ def write_obj(mesh: Polygons, file: BinaryIO, path: Path) -> None:
     if materials:
         file.write(encode([f'mtllib {one_line(library.name)}']))
 
-    write_matrix(file, mesh.pos, 'v %r %r %r')
-    corners, corner = mesh.index + 1, ' %d'
+    write_matrix(file, mesh.pos, 'v ')
+    corners, corner = mesh.index + 1, f' {NUMBER}'
     if mesh.uv is not None:
         same = weld_vertices(np.pad(mesh.uv, ((0, 0), (0, 1)))).numpy()
         is_first = same == np.arange(len(same))
-        write_matrix(file, mesh.uv[is_first], 'vt %.9g %.9g')
-        corners, corner = np.stack([corners, np.cumsum(is_first)[same]], 1), ' %d/%d'
+        write_matrix(file, mesh.uv[is_first], 'vt ')
+        corners, corner = (
+            np.stack([corners, np.cumsum(is_first)[same]], 1),
+            f' {NUMBER}/{NUMBER}',
+        )
 
     # A row's key holds its size, and which heading, if any, stands above it.
     texts, which = np.unique(['', *headings.values()], return_inverse=True)
@@ -190,7 +192,7 @@ def write_obj(mesh: Polygons, file: BinaryIO, path: Path) -> None:
     key[starts] += which[1:]
     write_rows(
         file,
-        corners,
+        [corners],
         key,
         lambda k: f'{texts[k % len(texts)]}f{corner * (k // len(texts))}',
     )

@@ -6,10 +6,11 @@ import numpy as np
 
 from ..geometry._arrays import ragged_range
 from ._polygons import Labels, Polygons, commented_names, name_comments
-from ._table import Table, decode, encode, integers, join_rows, write_matrix, write_rows
+from ._rows import NUMBER, join_rows, write_matrix, write_rows
+from ._table import Table, decode, encode, integers
 
 # Some exporters, ModelNet's among them, run the counts into the keyword.
-_KEYWORD = re.compile(rb'(?:\xef\xbb\xbf)?(?:\s|#[^\r\n]*+)*+(?:ST)?C?N?OFF')
+_KEYWORD = re.compile(rb'(?:\xef\xbb\xbf)?(?:\s|#[^\r\n]*+)*+(?:ST)?(C?)(N?)OFF')
 
 
 def read_off(path: Path) -> Polygons:
@@ -36,17 +37,21 @@ def read_off(path: Path) -> Polygons:
     index = table.values[ragged_range(table.first[rows] + 1, size)]
     out = Polygons(pos, integers(index, 'a vertex index'), size)
 
+    if keyword[1]:
+        out.vertex_colors = table.optional(
+            1 + np.arange(vertices), 6 if keyword[2] else 3
+        )
     after = table.first[rows] + 1 + size
     if (indexed := extra == 1).any():  # An index into a colour map.
         values = np.full(faces, -1.0)
         values[indexed] = table.values[after[indexed]]
         lines = decode(text[: table.start[0]]).splitlines()
-        names = commented_names(line.lstrip('#') for line in lines)
+        names = commented_names(lines)
         out.labels['label'] = Labels(values, names)
     if (colored := extra >= 3).any():
         rgb = table.values[after[colored, None] + np.arange(3)]
         out.colors = np.full((faces, 3), -1.0)
-        out.colors[colored] = rgb * 255 if rgb.max() <= 1 else rgb
+        out.colors[colored] = rgb
     return out
 
 
@@ -56,10 +61,12 @@ def write_off(mesh: Polygons, file: BinaryIO, path: Path) -> None:
     labels = mesh.labels.get('label', Labels(np.full(count, -1), []))
     comments = [f'# {line}' for line in name_comments(labels.names)]
     file.write(encode(['OFF', *comments, f'{len(mesh.pos)} {count} 0']))
-    write_matrix(file, mesh.pos, '%r %r %r')
+    write_matrix(file, mesh.pos)
     labelled = labels.values != -1
     if 'label' in mesh.labels and not labelled.any():  # Keeps 'y' in the file.
         labelled[:] = True
     fields = [(mesh.index, mesh.size), (labels.values[labelled], labelled.astype(int))]
     values = join_rows([(mesh.size, 1), *fields], count)
-    write_rows(file, values, mesh.size + labelled, lambda n: '%d' + ' %d' * n)
+    write_rows(
+        file, [values], mesh.size + labelled, lambda n: ' '.join(NUMBER * (n + 1))
+    )

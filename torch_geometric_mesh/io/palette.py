@@ -1,5 +1,5 @@
 import colorsys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from torch import Tensor
@@ -29,3 +29,9 @@ def _default_color(i: int) -> list[int]:
     hue = (0.58 + 0.381966 * i) % 1
     rgb = colorsys.hsv_to_rgb(hue, (0.7, 0.85, 0.5)[i % 3], (0.95, 0.8)[i // 3 % 2])
     return [round(255 * value) for value in rgb]
+
+
+def label_names(ids: Iterable[int], class_names: Sequence[str]) -> list[str]:
+    """What to call each id: its class name, its number, or ``'unlabelled'``."""
+    names = dict(enumerate(class_names))
+    return ['unlabelled' if i < 0 else names.get(i, str(i)) for i in ids]

@@ -31,10 +31,7 @@ def read_ply(path: Path) -> Polygons:
             if size is None:
                 known = names if name == 'label' else []
                 out.labels[name] = Labels(values, known, columns is vertex)
-    if (colors := _scalars(face, 'red', 'green', 'blue')) is not None:
-        out.colors = colors * 255 if 0 < colors.max(initial=0) <= 1 else colors
-    elif (colors := _scalars(face, 'r', 'g', 'b')) is not None:
-        out.colors = colors * 255 if colors.max(initial=0) <= 1 else colors
+    out.colors, out.vertex_colors = _colors(face), _colors(vertex)
     if (confidence := _scalars(face, 'confidence')) is not None:
         out.confidence = confidence[:, 0]
 
@@ -50,6 +47,13 @@ def _scalars(columns: dict[str, Column], *names: str) -> Array | None:
         return None
     with np.errstate(invalid='ignore'):
         return np.stack([columns[name].values for name in names], 1, dtype=np.float64)
+
+
+def _colors(columns: dict[str, Column]) -> Array | None:
+    for names in (('red', 'green', 'blue'), ('r', 'g', 'b')):
+        if all(name in columns and columns[name].size is None for name in names):
+            return np.stack([columns[name].values for name in names], 1)
+    return None
 
 
 def _read_texture(

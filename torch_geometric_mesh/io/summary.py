@@ -11,6 +11,7 @@ from ._polygons import Labels
 from .discover import label_sources
 from .labels import find_labels
 from .mesh import read_polygons
+from .palette import label_names
 from .texture import texture_exists
 
 
@@ -55,7 +56,8 @@ def inspect_mesh(path: PathLike) -> dict[str, Any]:
 
 def _histogram(labels: Labels) -> dict[str, int]:
     ids, counts = np.unique(labels.values.clip(-1), return_counts=True)
-    names = {-1: 'unlabelled'}
-    for i, name in enumerate(labels.names):
-        names[i] = name if labels.by_name or name == str(i) else f'{i} {name}'
-    return {names.get(i, str(i)): n for i, n in zip(ids.tolist(), counts.tolist())}
+    names = [
+        name if labels.by_name or name == str(i) else f'{i} {name}'
+        for i, name in enumerate(labels.names)
+    ]
+    return dict(zip(label_names(ids.tolist(), names), counts.tolist()))

@@ -1,3 +1,4 @@
+import math
 import os
 import re
 import threading
@@ -16,6 +17,7 @@ from ._trimesh import embedded_image
 MAX_PIXELS = 32768**2
 
 _EMBEDDED = re.compile(r'(.*\.glb)#(\d+)', re.IGNORECASE)
+_MAX_PIXELS_A_BYTE = 8 * 1032  # One-bit pixels at deflate's best; JPEG packs fewer.
 _pillow_lock = threading.Lock()
 
 
@@ -54,6 +56,13 @@ def read_texture(path: PathLike, max_pixels: int = MAX_PIXELS) -> Array:
                 image = embedded_image(Path(embedded[1]), int(embedded[2]))
                 return _pixels(image, max_pixels)
             with Image.open(path) as image:
+                # Decoding would first claim memory for all that the header promises.
+                most = _MAX_PIXELS_A_BYTE * os.path.getsize(path)
+                if (
+                    image.format in ('PNG', 'JPEG')
+                    and most < math.prod(image.size) <= max_pixels
+                ):
+                    raise OSError(f'it is truncated: too short for {image.size} pixels')
                 return _pixels(image, max_pixels)
         except (OSError, SyntaxError) as error:
             raise ValueError(f'cannot read the image: {error}') from error

@@ -17,6 +17,7 @@ from ..data import MeshData, as_mesh
 from ..geometry._arrays import Array
 from ..io import label_colors
 from ..io._files import PathLike, atomic_write
+from ..io.palette import label_names
 from ..transforms import TextureStats
 
 MAX_FACES = 3_000_000
@@ -95,8 +96,7 @@ def _layer(
 def _labels(name: str, y: Tensor, class_names: Sequence[str]) -> dict[str, Any]:
     ids, inverse = y.clamp(min=-1).unique(return_inverse=True)
     colors = np.where(ids.numpy()[:, None] < 0, _GREY, label_colors(ids))
-    names = {-1: 'unlabelled'} | dict(enumerate(class_names))
-    legend = [(names.get(i, str(i)), color) for i, color in zip(ids.tolist(), colors)]
+    legend = list(zip(label_names(ids.tolist(), class_names), colors))
     return _layer(name, colors[inverse.numpy()], legend)
 
 

@@ -13,7 +13,7 @@ from ..data import as_mesh
 from ..geometry import face_areas_normals
 from ..io import label_colors
 from ..io._files import PathLike
-from ..io.palette import Palette
+from ..io.palette import Palette, label_names
 from ..training.charts import save_figure
 
 _UNLABELLED = 0.3
@@ -75,10 +75,9 @@ def plot_labels(
         axes.set_title(title, parse_math=False)
 
     ids = torch.cat([y.cpu() for y in panels.values()]).clamp(min=-1).unique()
-    names = {-1: 'unlabelled'} | dict(enumerate(class_names))
     legend = figure.legend(
         [Patch(color=tuple(color)) for color in colors(ids)],
-        [names.get(i, str(i)) for i in ids.tolist()],
+        label_names(ids.tolist(), class_names),
         loc='outside lower center',
         ncols=3 * len(panels),
         frameon=False,
