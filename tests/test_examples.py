@@ -43,7 +43,7 @@ def test_h3d_segmentation(monkeypatch, capsys):
         '--paper',
         '--steps',
         '1',
-        '--variant',
+        '--model',
         'L1',
     )
     assert len(names['model'].blocks) == 6 and Path('out/hessigheim_3d.png').exists()
@@ -69,23 +69,33 @@ def test_stock_network(monkeypatch):
     assert run(monkeypatch, 'stock_network.py')['scores'].accuracy > 70
 
 
-def test_readme():  # Scenario 12
-    readme = (ROOT / 'README.md').read_text()
+@pytest.fixture
+def own_meshes():
     for seed in range(3):
         mesh = pear(seed)
         write_labels(mesh.pop('y'), f'meshes/{seed}.txt')
         write_mesh(mesh, f'meshes/{seed}.obj')
     shutil.copy('meshes/0.obj', 'new.obj')
 
-    commands = re.findall(r'^tgmesh (.*)', readme, re.MULTILINE)
+
+def test_readme_commands(own_meshes):  # Scenario 12
+    commands = re.findall(r'^tgmesh (.*)', (ROOT / 'README.md').read_text(), re.M)
     assert len(commands) == 3
     for command in commands:
-        assert (
-            main(shlex.split(re.sub(r'--max-time \d+', '--max-time 1', command), True))
-            == 0
-        )
+        quick = re.sub(r'--max-time \d+', '--max-time 1', command)
+        assert main(shlex.split(quick, True)) == 0
     assert len(read_labels('out/new.txt')) == 320
 
-    [snippet], names = re.findall(r'```python\n(.*?)```', readme, re.DOTALL), {}
-    exec(snippet, names)
-    assert names['out'].shape == (320, 16)
+
+SNIPPETS = [
+    pytest.param(code, id=page.stem)
+    for page in [ROOT / 'README.md', *sorted(ROOT.glob('docs/*.md'))]
+    for code in re.findall(r'```python\n(.*?)```', page.read_text(), re.DOTALL)
+]
+
+
+@pytest.mark.parametrize('code', SNIPPETS)
+def test_snippets(own_meshes, code):
+    exec(code, names := {})
+    for name in {'out', 'logits', 'labels'} & set(names):
+        assert len(names[name]) == 320

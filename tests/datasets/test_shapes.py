@@ -175,4 +175,5 @@ def test_a_zip_unpacks_only_inside_its_folder(tmp_path):
         archive.writestr('../up', '')
         archive.writestr(str(tmp_path / 'absolute'), '')
     unpack(tmp_path / 'a.zip', tmp_path / 'folder')
-    assert {path.name for path in tmp_path.iterdir()} == {'a.zip', 'folder'}
+    assert not (tmp_path / 'up').exists() and not (tmp_path / 'absolute').exists()
+    assert (tmp_path / 'folder/up').exists()

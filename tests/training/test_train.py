@@ -3,14 +3,18 @@ import shutil
 import subprocess
 import sys
 import time
+from dataclasses import replace
 
 import pytest
 import torch
 from meshes import cube, grid, moved, pear, sphere, terraces
+from PIL import Image
 
 from torch_geometric_mesh.data import as_mesh
 from torch_geometric_mesh.io import write_labels, write_mesh
 from torch_geometric_mesh.training import (
+    RECIPES,
+    Traits,
     evaluate,
     load_model,
     masked_cross_entropy,
@@ -139,3 +143,51 @@ def test_two_processes_report_the_scores_of_one(scenes, tmp_path, monkeypatch):
     assert scores.accuracy > 80
     for key in ('accuracy', 'mean_f1', 'mean_iou'):
         assert row[key] == pytest.approx(getattr(scores, key))
+
+
+def test_texture_is_used_where_geometry_says_nothing(tmp_path):
+    def painted(seed):
+        colors = torch.randint(2, (4, 4), generator=torch.manual_seed(seed))
+        image = (colors[..., None] * torch.tensor([150, 0, 0]) + 50).byte().numpy()
+        Image.fromarray(image).save(tmp_path / f'{seed}.png')
+        mesh = as_mesh(grid(16, 16))
+        mesh.uv, mesh.texture_id = mesh.pos[mesh.face.T, :2] / 16, 0 * mesh.face[0]
+        mesh.texture_paths = [str(tmp_path / f'{seed}.png')]
+        u, v = (4 * mesh.uv.mean(1)).long().T
+        mesh.y = colors[3 - v, u]
+        return mesh
+
+    data, options = tmp_path / 'data', {'overwrite': True, 'log': False}
+    for seed in range(3):
+        write_mesh(painted(seed), data / f'{seed}.ply')
+    model, new = train(data, tmp_path / 'm.pt', max_steps=60, **options), painted(9)
+    assert (model.predict(new).y == new.y).float().mean() > 0.95
+    with pytest.warns(UserWarning, match='trained with texture'):
+        model.predict(grid(4, 4))
+
+    (tmp_path / '1.png').unlink()
+    with pytest.raises(FileNotFoundError, match=r"1\.png is missing.*'texture'"):
+        train(data, tmp_path / 'm.pt', max_steps=1, **options)
+    plain = train(data, tmp_path / 'm.pt', max_steps=1, texture=False, **options)
+    assert plain.model.texture is None
+
+
+def test_a_tiny_set_is_learnt_by_heart(tmp_path):  # Scenario 32
+    mesh = pear()
+    mesh.y = torch.randint(3, (320,))
+    write_mesh(mesh, tmp_path / 'data/a.ply')
+    recipe = RECIPES['surfaceformer'](Traits('shape'))
+    recipe = replace(recipe, augment=recipe.finish, views=1, batch_size=1)
+    first, second = (
+        train(
+            tmp_path / 'data',
+            tmp_path / name,
+            recipe,
+            max_steps=100,
+            val_fraction=0,
+            log=False,
+        ).predict(mesh)
+        for name in 'ab'
+    )
+    assert (first.y == mesh.y).float().mean() > 0.9
+    torch.testing.assert_close(first, second, atol=1e-3, rtol=0)  # The seed decides.

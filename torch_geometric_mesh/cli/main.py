@@ -53,7 +53,9 @@ def _run(command: str, options: dict[str, Any], as_json: bool) -> None:
 def _complain(kind: str, problem: object) -> None:
     if isinstance(problem, OSError) and problem.filename:
         problem = f'{problem.filename}: {problem.strerror}'
-    text = re.sub(r"the option '(\w+)'", r'--\1', ' '.join(str(problem).splitlines()))
+    text = ' '.join(str(problem).splitlines())
+    text = re.sub(r"turn off the option '(\w+)'", r'give --no-\1', text)
+    text = re.sub(r"the option '(\w+)'", r'--\1', text)
     print(f'tgmesh: {kind}: {text}', file=sys.stderr)
 
 

@@ -1,6 +1,7 @@
 import copy
 from typing import Any, Self
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch_geometric.data import Data
@@ -10,6 +11,7 @@ from torch_geometric.utils import scatter, subgraph
 
 from ..geometry import face_centroids, weld_vertices
 from ..geometry._arrays import Array, mesh_arrays
+from ..geometry.weld import used_bounds
 from .pyramid import POINTS_INTO, PyramidLevel, pyramid_key
 from .tokens import Tokens
 
@@ -47,14 +49,13 @@ class MeshData(Data):
         the float32 offset from it.
         """
         points, faces = map(torch.from_numpy, mesh_arrays(coordinates, face))
-        used = torch.zeros(len(points), dtype=torch.bool)
-        used.numpy()[faces.numpy()] = True
-        box = points if used.all() else points[used]
-        origin = points.new_zeros(1, 3)
-        if len(box):
-            origin[0] = torch.stack([(a.min() + a.max()) / 2 for a in box.T])
-        pos = (points - origin).float()
-        if len(pos) and not pos.abs().max().isfinite():
+        origin = torch.from_numpy(
+            used_bounds(points.numpy(), faces.numpy()).mean(0)[None]
+        )
+        pos = torch.sub(
+            points, origin, out=torch.empty_like(points, dtype=torch.float32)
+        )
+        if not np.isfinite(pos.numpy()).all():
             raise ValueError('the coordinates span more than float32 holds')
         weld = weld_vertices(points)
         return cls(
@@ -96,7 +97,9 @@ class MeshData(Data):
     @property
     def welded_face(self) -> Tensor:
         """``face`` with one vertex for all those that were at one position."""
-        return self.weld[self.face] if 'weld' in self else self.face
+        if 'weld' not in self:
+            return self.face
+        return self.weld.index_select(0, self.face.flatten()).view(self.face.shape)
 
     @property
     def tokens(self) -> Tokens:

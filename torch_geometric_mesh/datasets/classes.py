@@ -1,24 +1,30 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from ..data import MeshData
 from ..io._files import one_line
 from ..io._polygons import MAX_NAMED_ID
+from ..io.palette import label_names
 
 ClassMap = Mapping[int | str, str]
 
 
-def label_keys(mesh: MeshData) -> dict[int, tuple[str, str]]:
-    """For each label in a mesh, what identifies it across files, and its name."""
-    names = mesh.get('class_names', [])
-    out = {}
-    for i in mesh.y[mesh.y >= 0].unique().tolist():
-        name = names[i] if i < len(names) else str(i)
-        out[i] = (name if mesh.get('labels_by_name') else str(i)), name
-    return out
+def label_counts(mesh: MeshData) -> dict[int, tuple[str, str, int]]:
+    """For each label in a mesh: what identifies it across files, its name, and its
+    number of faces."""
+    names, by_name = mesh.get('class_names', []), mesh.get('labels_by_name')
+    ids, counts = np.unique(mesh.y.numpy(force=True), return_counts=True)
+    return {
+        i: (name if by_name else str(i), name, count)
+        for i, name, count in zip(
+            ids.tolist(), label_names(ids.tolist(), names), counts
+        )
+        if i >= 0
+    }
 
 
 @dataclass
@@ -69,19 +75,23 @@ class Classes:
         named = {i: name for i, name in zip(self.ids, self.names) if name != str(i)}
         return [named.get(i, str(i)) for i in range(max(named, default=-1) + 1)]
 
+    def find(self, key: str, name: str) -> int:
+        """The class, or -1, of a label in the user's files."""
+        found = self.lookup.get(key, self.lookup.get(name))
+        if found is None:
+            raise ValueError(
+                f'the label {key} is none of the known ones '
+                f'({", ".join(self.lookup)}); train with it in '
+                "the option 'classes' or the option 'ignore'"
+            )
+        return found
+
     def encode(self, mesh: MeshData) -> Tensor:
         """The class of each face of a mesh that holds the user's labels."""
-        values, inverse = mesh.y.unique(return_inverse=True)
-        found = {}
-        for i, (key, name) in label_keys(mesh).items():
-            found[i] = self.lookup.get(key, self.lookup.get(name))
-            if found[i] is None:
-                raise ValueError(
-                    f'the label {key} is none of the known ones '
-                    f'({", ".join(self.lookup)}); train with it in '
-                    "the option 'classes' or the option 'ignore'"
-                )
-        return torch.tensor([found.get(i, -1) for i in values.tolist()])[inverse]
+        labels = label_counts(mesh)
+        table = [-1, *(self.find(key, name) for key, name, _ in labels.values())]
+        place = torch.bucketize(mesh.y, mesh.y.new_tensor([*labels]), right=True)
+        return mesh.y.new_tensor(table).index_select(0, place)
 
     def decode(self, y: Tensor) -> Tensor:
         """The user's id for each class in ``y``."""

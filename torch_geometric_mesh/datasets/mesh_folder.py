@@ -3,6 +3,7 @@ import os
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -15,7 +16,7 @@ from ..io.discover import label_files
 from ._holdout import held_out, held_out_region
 from .base import check_split
 from .cache import MeshCache, Source
-from .classes import Classes, ClassMap, label_keys
+from .classes import Classes, ClassMap, label_counts
 
 MAX_CLASSES = 1000
 
@@ -56,6 +57,42 @@ def list_meshes(root: PathLike) -> dict[str, list[Path]]:
 def _meshes(paths: Iterable[Path]) -> list[Path]:
     is_mesh = (p for p in paths if p.suffix.lower() in MESH_SUFFIXES and p.is_file())
     return sorted(path for path in is_mesh if not path.name.startswith('.'))
+
+
+class _Survey(NamedTuple):
+    """What a file's labels are, and each one's key, name and number of faces."""
+
+    path: Path
+    kind: str
+    labels: list[tuple[str, str, int]]
+
+
+def _survey(path: Path, mesh: MeshData) -> _Survey:
+    return _Survey(path, mesh.label_kind, list(label_counts(mesh).values()))
+
+
+def _found_classes(surveys: list[_Survey], check_names: bool) -> dict:
+    """The name of every label in the files, in order of id or else of name."""
+    found: dict[str, str] = {}
+    kinds: dict[str, Path] = {}
+    for path, kind, labels in surveys:
+        kinds.setdefault(kind, path)
+        if len(kinds) > 1:
+            (a, first), (b, second) = kinds.items()
+            raise ValueError(
+                f'{second}: its labels would be {b}, but those of {first.name} '
+                f"{a}; choose with the option 'labels'"
+            )
+        for key, name, _ in labels:
+            known = found.setdefault(key, name)
+            if check_names and key != known != name != key:
+                raise ValueError(
+                    f'{path}: it calls label {key} {name!r}, and another '
+                    f"file {known!r}; name it with the option 'classes'"
+                )
+            found[key] = known if name == key else name
+    order = sorted(found, key=lambda key: (int(key) if key.isdecimal() else -1, key))
+    return {key: found[key] for key in order}
 
 
 class MeshFolder(Dataset):
@@ -120,7 +157,10 @@ class MeshFolder(Dataset):
         )
         workers = torch.get_num_threads() if num_workers is None else num_workers
         self._cache.update(train + val + test, force_reload, workers, log)
-        found = self._found_classes(train + val, check_names=classes is None)
+        surveys = [
+            _survey(source.path, self._raw(source)) for source in train + val + test
+        ]
+        found = _found_classes(surveys[: len(train + val)], check_names=classes is None)
         ignore = [*map(str, ignore)]
         ignore += [key for key, name in found.items() if name in ignore]
         self.classes = Classes.from_mapping(classes or found, ignore)
@@ -131,12 +171,13 @@ class MeshFolder(Dataset):
             )
 
         self._region = None
-        faces = np.stack([self._count(source) for source in train + val + test])
+        faces = np.stack([self._count(survey) for survey in surveys])
         if not val and len(train) == 1 and split != 'test':
             if not faces[0].any():
                 raise ValueError(f'{train[0].path}: no face has a label')
-            self._region = held_out_region(self._load(train[0]), val_fraction, seed)
-            val = train if self._region.any() else []
+            if val_fraction:
+                self._region = held_out_region(self._load(train[0]), val_fraction, seed)
+                val = train if self._region.any() else []
         elif not val:
             is_val = held_out(len(train), val_fraction, seed, faces[: len(train)])
             val = [source for source, held in zip(train, is_val) if held]
@@ -149,32 +190,6 @@ class MeshFolder(Dataset):
         out = copy.copy(self)
         out.split, out._sources, out._indices = 'val', self._val, None
         return out
-
-    def _found_classes(self, sources: list[Source], check_names: bool) -> dict:
-        """The name of every label in the files, in order of id or else of name."""
-        found: dict[str, str] = {}
-        kinds: dict[str, Path] = {}
-        for source in sources:
-            mesh = self._raw(source)
-            kinds.setdefault(mesh.label_kind, source.path)
-            if len(kinds) > 1:
-                (a, first), (b, second) = kinds.items()
-                raise ValueError(
-                    f'{second}: its labels would be {b}, but those of {first.name} '
-                    f"{a}; choose with the option 'labels'"
-                )
-            for key, name in label_keys(mesh).values():
-                known = found.setdefault(key, name)
-                if check_names and key != known != name != key:
-                    raise ValueError(
-                        f'{source.path}: it calls label {key} {name!r}, and another '
-                        f"file {known!r}; name it with the option 'classes'"
-                    )
-                found[key] = known if name == key else name
-        order = sorted(
-            found, key=lambda key: (int(key) if key.isdecimal() else -1, key)
-        )
-        return {key: found[key] for key in order}
 
     def _raw(self, source: Source) -> MeshData:
         return self._cache.load(source, mmap=True)
@@ -189,9 +204,12 @@ class MeshFolder(Dataset):
             del mesh.confidence
         return mesh
 
-    def _count(self, source: Source) -> np.ndarray:
-        y = self._load(source).y
-        return y[y >= 0].bincount(minlength=len(self.classes)).numpy()
+    def _count(self, survey: _Survey) -> np.ndarray:
+        faces = np.zeros(len(self.classes) + 1, np.int64)  # The last is for -1.
+        with naming(survey.path):
+            for key, name, count in survey.labels:
+                faces[self.classes.find(key, name)] += count
+        return faces[:-1]
 
     def len(self) -> int:
         return len(self._sources)

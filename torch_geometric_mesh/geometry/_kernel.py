@@ -1,8 +1,10 @@
 """How the hot loops are compiled and spread over threads."""
 
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from itertools import chain, islice
 from typing import Any, TypeVar
 
 import numba
@@ -10,6 +12,8 @@ import torch
 
 T = TypeVar('T')
 R = TypeVar('R')
+
+_MAX_STREAMS = 16
 
 
 def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
@@ -37,6 +41,27 @@ def thread_map(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
         return [function(item) for item in items]
     with ThreadPoolExecutor(workers) as pool:
         return list(pool.map(function, items))
+
+
+def thread_stream(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """A lazy :func:`thread_map` for jobs that run torch, each on one thread: many
+    small operators keep the cores busier side by side than each split among them."""
+    threads, items = torch.get_num_threads(), iter(items)
+    first = list(islice(items, min(threads, _MAX_STREAMS)))
+    if len(first) <= 1:
+        yield from map(function, chain(first, items))
+        return
+    pending: deque[Future[R]] = deque()
+    torch.set_num_threads(1)  # New threads take their count from this.
+    try:
+        with ThreadPoolExecutor(len(first)) as pool:
+            for item in chain(first, items):
+                pending.append(pool.submit(function, item))
+                if len(pending) > len(first):
+                    yield pending.popleft().result()
+            yield from (future.result() for future in pending)
+    finally:
+        torch.set_num_threads(threads)
 
 
 def spans(size: int, step: int = 1 << 16) -> list[tuple[int, int]]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ._arrays import Array
 from ._kernel import kernel
-from .adjacency import neighbor_fans
+from .adjacency import link_starts, neighbor_fans
 
 f32 = np.float32
 
@@ -50,10 +50,7 @@ def _empty(size: int, ptr: Array, links: int) -> Level:
 def face_level(pos: Array, face: Array) -> Level:
     """The faces of a mesh that fits in a unit cube, linked across their sides."""
     side, fan = neighbor_fans(face)
-    size = np.diff(fan)
-    start = np.zeros(face.size + 1, np.int64)  # Of each side's links.
-    start[side + 1] = np.repeat(size - 1, size)
-    start = start.cumsum()
+    start = link_starts(side, fan, face.shape[1])
     level = _empty(face.shape[1], start[::3].copy(), start[-1])
     _measure_faces(pos, face, level)
     _link_faces(pos, face, side, fan, level, start)
@@ -104,7 +101,7 @@ def cross(u: tuple, v: tuple) -> tuple[float, float, float]:
 
 
 @kernel
-def length(u: tuple) -> float:
+def length(u: tuple) -> float | f32:
     """A vector's length, which is never 0."""
     return math.sqrt(dot(u, u)) + f32(1e-12)
 

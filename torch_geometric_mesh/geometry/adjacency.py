@@ -16,12 +16,7 @@ def edge_fans(face: Array) -> tuple[Array, Array]:
     Returns:
         ``side`` and ``ptr``: edge ``e`` has ``side[ptr[e]:ptr[e + 1]]``.
     """
-    ends = np.roll(face, -1, axis=0)
-    low, high = np.minimum(face, ends).T.ravel(), np.maximum(face, ends).T.ravel()
-    size = face.max(initial=0) + 1
-    side = np.flatnonzero(low != high)
-    side = _counting_sort(_counting_sort(side, high, size), low, size)
-    return side, _run_starts(side, low, high)
+    return _fans(face, face.max(initial=0) + 1)
 
 
 def neighbor_fans(face: Array) -> tuple[Array, Array]:
@@ -45,49 +40,90 @@ def face_adjacency(face: Tensor | Array) -> Tensor:
         face ``[3, F]`` -> ``[2, E]``
     """
     faces = face_array(face)
-    count = max(faces.shape[1], 1)
     side, ptr = neighbor_fans(faces)
-    size = np.diff(ptr)
-    pair = _pairs(side // 3, ptr, count, np.empty((size * (size - 1)).sum(), np.int64))
-    pair.sort()
-    pair = pair[np.diff(pair, prepend=-1) != 0]
-    return like(np.stack(np.divmod(pair, count)), face)
+    start = link_starts(side, ptr, faces.shape[1])
+    out = np.empty((2, start[-1]), np.int64)
+    _list_neighbors(side, ptr, start, out[1])
+    first = start[::3].copy()
+    for f in np.flatnonzero(np.diff(first) > 64):  # Insertion would be quadratic.
+        out[1, first[f] : first[f + 1]].sort()
+    count = _sort_neighbors(first, out)
+    return like(np.ascontiguousarray(out[:, :count]), face)
 
 
 @kernel
-def _counting_sort(items: Array, key: Array, size: int) -> Array:
-    start = np.zeros(size + 1, np.int64)
-    for item in items:
-        start[key[item] + 1] += 1
-    for i in range(size):
-        start[i + 1] += start[i]
-    out = np.empty_like(items)
-    for item in items:
-        out[start[key[item]]] = item
-        start[key[item]] += 1
-    return out
-
-
-@kernel
-def _run_starts(side: Array, low: Array, high: Array) -> Array:
-    ptr = np.empty(len(side) + 1, np.int64)
-    count = 0
-    for i in range(len(side)):
-        a, b = side[i], side[i - 1]
-        if i == 0 or low[a] != low[b] or high[a] != high[b]:
-            ptr[count] = i
-            count += 1
-    ptr[count] = len(side)
-    return ptr[: count + 1]
-
-
-@kernel
-def _pairs(owner: Array, ptr: Array, num_faces: int, out: Array) -> Array:
-    count = 0
+def link_starts(side: Array, ptr: Array, num_faces: int) -> Array:
+    """Where each side starts in a list of its links to the other sides on its edge,
+    ``[3 F + 1]``."""
+    start = np.zeros(3 * num_faces + 1, np.int64)
     for edge in range(len(ptr) - 1):
         for i in range(ptr[edge], ptr[edge + 1]):
+            start[side[i] + 1] = ptr[edge + 1] - ptr[edge] - 1
+    for i in range(3 * num_faces):
+        start[i + 1] += start[i]
+    return start
+
+
+@kernel
+def _fans(face: Array, size: int) -> tuple[Array, Array]:
+    """Sorts the sides by their lower vertex, and numbers each one's higher ones."""
+    start = np.zeros(size + 2, np.int32)
+    for f in range(face.shape[1]):
+        for k, m in ((0, 1), (1, 2), (2, 0)):
+            start[min(face[k, f], face[m, f]) + 2] += face[k, f] != face[m, f]
+    for v in range(size + 1):
+        start[v + 1] += start[v]
+    side, key = np.empty(start[-1], np.int32), np.empty(start[-1], np.int32)
+    for f in range(face.shape[1]):
+        for k, m in ((0, 1), (1, 2), (2, 0)):
+            low, high = min(face[k, f], face[m, f]), max(face[k, f], face[m, f])
+            if low != high:
+                side[start[low + 1]], key[start[low + 1]] = 3 * f + k, high
+                start[low + 1] += 1
+
+    edge, ptr = np.full(size, -1, np.int32), np.zeros(len(side) + 2, np.int64)
+    count = 0
+    for v in range(size):
+        first = count
+        for i in range(start[v], start[v + 1]):
+            if edge[key[i]] < first:  # It is an edge of an earlier vertex.
+                edge[key[i]] = count
+                count += 1
+            key[i] = edge[key[i]]
+            ptr[key[i] + 2] += 1
+    for e in range(count + 1):
+        ptr[e + 1] += ptr[e]
+    out = np.empty(len(side), np.int64)
+    for i in range(len(side)):
+        out[ptr[key[i] + 1]] = side[i]
+        ptr[key[i] + 1] += 1
+    return out, ptr[: count + 1]
+
+
+@kernel
+def _list_neighbors(side: Array, ptr: Array, start: Array, out: Array) -> None:
+    for edge in range(len(ptr) - 1):
+        for i in range(ptr[edge], ptr[edge + 1]):
+            at = start[side[i]]
             for j in range(ptr[edge], ptr[edge + 1]):
-                if owner[i] != owner[j]:
-                    out[count] = owner[i] * num_faces + owner[j]
-                    count += 1
-    return out[:count]
+                if i != j:
+                    out[at] = side[j] // 3
+                    at += 1
+
+
+@kernel
+def _sort_neighbors(first: Array, out: Array) -> int:
+    """An insertion sort for each face, which leaves out repeats and the face."""
+    count = 0
+    for f in range(len(first) - 1):
+        begin = count
+        for e in range(first[f], first[f + 1]):
+            g, at = out[1, e], count
+            while at > begin and out[1, at - 1] > g:
+                at -= 1
+            if g != f and (at == begin or out[1, at - 1] != g):
+                for i in range(count, at, -1):
+                    out[1, i] = out[1, i - 1]
+                out[0, count], out[1, at] = f, g
+                count += 1
+    return count

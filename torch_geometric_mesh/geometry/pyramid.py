@@ -16,6 +16,7 @@ from ._local_features import (
 )
 from ._patches import grow_patches
 from ._shape_context import shape_context
+from .weld import used_bounds
 
 # For each level: x, edge_index, edge_attr and, below the top, parent and share.
 Levels = list[dict[str, Array]]
@@ -72,12 +73,9 @@ def _in_unit_cube(pos: Tensor, face: Tensor) -> tuple[Array, Array, float]:
     points, faces = mesh_arrays(pos, face)
     if faces.size == 0:
         raise ValueError('the mesh has no faces')
-    used = np.zeros(len(points), np.bool_)
-    used[faces] = True
-    columns = points.T.compress(used, axis=1)
-    low, high = columns.min(1), columns.max(1)
+    low, high = used_bounds(points, faces)
     unit = float((high - low).max()) or 1.0
-    points = (points - (low + high) / 2) * (used[:, None] / unit)
+    points = ((points - (low + high) / 2) / unit).clip(-1, 1)  # Unused ones may be far.
     return points.astype(f32), faces, unit
 
 

@@ -122,7 +122,8 @@ def _statistics(image: Array, uv: Array, out: Array) -> None:
 def _pixel(position: float, size: int) -> int:
     if position == size - 0.5:  # The image's far border belongs to it.
         return size - 1
-    return math.floor(position + 0.5) % size
+    pixel = math.floor(position + 0.5)
+    return pixel if 0 <= pixel < size else pixel % size
 
 
 @kernel

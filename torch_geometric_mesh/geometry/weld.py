@@ -14,7 +14,7 @@ def weld_vertices(pos: Tensor | Array) -> Tensor:
         pos ``[V, 3]`` -> ``[V]``
     """
     points = point_array(pos) + 0.0  # Gives -0.0 the bits of 0.0.
-    table = np.full(1 << (2 * len(points)).bit_length(), -1, np.int64)
+    table = np.full(1 << (2 * len(points)).bit_length(), -1, np.int32)
     return like(_first_equal(points.view(np.uint64), table), pos)
 
 
@@ -30,6 +30,21 @@ def used_vertices(face: Tensor | Array) -> tuple[Tensor, Tensor]:
     new_id = np.full(faces.max(initial=-1) + 1, -1, np.int64)
     used, renumbered = _renumber(faces, new_id)
     return like(used, face), like(renumbered, face)
+
+
+@kernel
+def used_bounds(pos: Array, face: Array) -> Array:
+    """The lowest and highest coordinates of the faces' corners, ``[2, 3]``."""
+    used, out = np.zeros(len(pos), np.bool_), np.zeros((2, 3))
+    for vertex in face.flat:
+        used[vertex] = True
+    for k in range(3 * (face.size > 0)):
+        low = high = pos[face[0, 0], k]
+        for v in range(len(pos)):
+            if used[v]:
+                low, high = min(low, pos[v, k]), max(high, pos[v, k])
+        out[0, k], out[1, k] = low, high
+    return out
 
 
 @kernel

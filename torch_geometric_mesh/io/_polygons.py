@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -112,16 +112,20 @@ class Polygons:
         for key, value in values.items():
             if value.shape[1] != 1:
                 raise ValueError(f"'{key}' must hold one value for each face")
-        owner, slot = _restore_polygons(mesh, values.get('y'))
-        size = np.bincount(owner) + 2
-        first = np.cumsum(size - 2) - (size - 2)
-        slot = slot + (np.cumsum(size) - size)[owner, None]
-
-        out = cls(pos, np.empty(size.sum(), np.int64), size)
-        out.index[slot] = face.T
+        out = cls(pos, face.T.ravel(), np.full(face.shape[1], 3))
+        first: Any = slice(None)
+        if restored := _restore_polygons(mesh, values.get('y')):
+            owner, slot = restored
+            out.size = np.bincount(owner) + 2
+            first = np.cumsum(out.size - 2) - (out.size - 2)
+            slot = slot + (np.cumsum(out.size) - out.size)[owner, None]
+            out.index = np.empty(out.size.sum(), np.int64)
+            out.index[slot] = face.T
         if 'uv' in mesh and (mesh.uv.any() or mesh.get('texture_paths')):
-            out.uv = np.empty((size.sum(), 2), np.float32)
-            out.uv[slot] = to_array(mesh.uv, np.float32)
+            out.uv = to_array(mesh.uv, np.float32).reshape(-1, 2)
+            if restored:
+                out.uv, corners = np.empty((len(out.index), 2), np.float32), out.uv
+                out.uv[slot.ravel()] = corners
             out.texture_paths = list(mesh.get('texture_paths', []))
         if out.texture_paths and 'texture_id' in values:
             out.texture_id = values['texture_id'][first, 0]
@@ -129,25 +133,25 @@ class Polygons:
             names = list(mesh.get('class_names', []))
             out.labels['label'] = Labels(values['y'][first, 0], names)
         if 'confidence' in values:
-            total = np.bincount(owner, values['confidence'][:, 0])
-            out.confidence = (total / (size - 2)).astype(np.float32)
+            mean = values['confidence'][:, 0]
+            mean = np.bincount(owner, mean) / (out.size - 2) if restored else mean
+            out.confidence = mean.astype(np.float32)
         return out
 
 
-def _restore_polygons(mesh: MeshData, y: Array | None) -> tuple[Array, Array]:
-    """Each triangle's face in the new file, and its corners' places in it.
+def _restore_polygons(mesh: MeshData, y: Array | None) -> tuple[Array, Array] | None:
+    """Each triangle's face in the new file, and its corners' places in it; ``None``
+    if all are triangles.
 
     A polygon comes back if its triangles are all there, in a row. Those of a
     polygon that a crop has cut are written as triangles.
     """
-    count = mesh.num_nodes
-    alone = np.tile(np.arange(3), (count, 1))
     if 'polygon' not in mesh or 'corner' not in mesh:
-        return np.arange(count), alone
+        return None
     polygon, corner = to_array(mesh.polygon, np.int64), to_array(mesh.corner, np.int64)
     starts = np.diff(polygon, prepend=-1) != 0
     if starts.all():
-        return np.arange(count), alone
+        return None
     run = np.cumsum(starts) - 1
     size = np.bincount(run) + 2
     offset = np.cumsum(size) - size
@@ -164,4 +168,4 @@ def _restore_polygons(mesh: MeshData, y: Array | None) -> tuple[Array, Array]:
             f'the triangles of polygon {polygon[split.argmax()]} have different '
             "labels; give them one, or 'del data.polygon' to write triangles"
         )
-    return np.cumsum(~joined) - 1, np.where(whole[run, None], corner, alone)
+    return np.cumsum(~joined) - 1, np.where(whole[run, None], corner, np.arange(3))

@@ -89,7 +89,7 @@ def write_trimesh(mesh: Polygons, file: BinaryIO, path: Path) -> None:
         text: Any = part.export(file_type='stl' if exact else 'stl_ascii')
         file.write(text if exact else text.encode())
         return
-    center = (mesh.pos.min(0) + mesh.pos.max(0)) / 2
+    center = np.array([(axis.min() + axis.max()) / 2 for axis in mesh.pos.T])
     scene = trimesh.Scene()
     scene.add_geometry(
         trimesh.Trimesh(mesh.pos - center, face, process=False),

@@ -39,7 +39,7 @@ class FeatureScaler(torch.nn.Module):
         self.std.copy_(torch.where(std > 1e-4, std, 1.0))
 
     def forward(self, x: Tensor) -> Tensor:
-        return (_asinh(x / self.knee) - self.mean) / self.std
+        return torch.addcmul(-self.mean / self.std, _asinh(x / self.knee), 1 / self.std)
 
 
 def _asinh(x: Tensor) -> Tensor:

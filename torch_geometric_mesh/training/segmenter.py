@@ -1,5 +1,5 @@
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import torch
@@ -10,6 +10,7 @@ from torch_geometric.utils import scatter
 from ..data import MeshData, as_mesh
 from ..datasets import Classes
 from ..geometry import face_areas_normals
+from ..geometry._kernel import thread_stream
 from .metrics import Scores
 from .precision import autocast
 from .recipe import Recipe, compose, inputs
@@ -75,6 +76,12 @@ class Segmenter(torch.nn.Module):
                 mesh[key] = source[key]
         mesh = mesh.cpu()
         self._check_scale(mesh)
+        if self.recipe.options.get('texture') and 'texture_paths' not in mesh:
+            warnings.warn(
+                'the model was trained with texture and the mesh has none, so its '
+                'labels are less accurate',
+                stacklevel=2,
+            )
         return self.predict_prepared(self.prepare(mesh))
 
     def _check_scale(self, mesh: MeshData) -> None:
@@ -88,23 +95,25 @@ class Segmenter(torch.nn.Module):
                     stacklevel=3,
                 )
 
-    @torch.no_grad()
     def predict_prepared(
         self, mesh: MeshData, only: Tensor | None = None, views: int | None = None
     ) -> Prediction:
         """:meth:`predict` for a mesh that has had the recipe's ``prepare`` steps.
         Tiles without a face of the mask ``only`` are skipped, and ``views`` replaces
         the recipe's."""
+        steps = self.recipe.finish
+        finishes = [compose(steps, view) for view in range(views or self.recipe.views)]
+        jobs = (
+            (part, finish)
+            for part in self._parts(mesh)
+            if only is None or only[part.face_id].any()
+            for finish in finishes
+        )
         total = torch.zeros(mesh.num_nodes, len(self.classes))
         was_training = self.training
         self.eval()
-        steps = self.recipe.finish
-        finishes = [compose(steps, view) for view in range(views or self.recipe.views)]
-        for part, weight in self._passes(mesh):
-            index = part.face_id
-            for finish in finishes if only is None or only[index].any() else ():
-                logits = self(finish(part).to(self.device)).cpu()
-                total.index_add_(0, index, weight * logits.T.contiguous().softmax(0).T)
+        for index, votes in thread_stream(lambda job: self._vote(*job), jobs):
+            total.index_add_(0, index, votes)
         self.train(was_training)
 
         if (run := _polygon_runs(mesh)) is not None:  # A polygon gets one class.
@@ -117,22 +126,28 @@ class Segmenter(torch.nn.Module):
             else Prediction(y[run], confidence[run])
         )
 
-    def _passes(self, mesh: MeshData) -> Iterator[tuple[MeshData, Tensor | float]]:
-        """The parts to run, and how much each one's say counts at each of its faces.
+    def _parts(self, mesh: MeshData) -> Iterator[MeshData]:
+        recipe = self.recipe
+        if recipe.tile_clusters:
+            yield from cluster_tiles(mesh, recipe.tile_clusters, recipe.tile_context)
+        else:
+            whole = as_mesh(mesh)
+            whole.face_id = torch.arange(mesh.num_nodes)
+            yield whole
+
+    @torch.no_grad()
+    def _vote(self, part: MeshData, finish: Callable) -> tuple[Tensor, Tensor]:
+        """A part's faces, and their probabilities times how much its say counts there.
 
         Tiles overlap, and a tile counts less towards its rim, so that one fades into
         the next.
         """
-        recipe = self.recipe
-        if recipe.tile_clusters:
-            for tile in cluster_tiles(mesh, recipe.tile_clusters, recipe.tile_context):
-                place = tile.centroids()
-                away = (place - place[tile.face_core].mean(0)).square().sum(1, True)
-                yield tile, (1 + away / away.mean().clamp(min=1e-30)) ** -4
-        else:
-            whole = as_mesh(mesh)
-            whole.face_id = torch.arange(mesh.num_nodes)
-            yield whole, 1.0
+        votes = self(finish(part).to(self.device)).cpu().T.contiguous().softmax(0)
+        if self.recipe.tile_clusters:
+            place = part.centroids()
+            away = (place - place[part.face_core].mean(0)).square().sum(1)
+            votes *= (1 + away / away.mean().clamp(min=1e-30)) ** -4
+        return part.face_id, votes.T.contiguous()
 
     def evaluate(
         self,

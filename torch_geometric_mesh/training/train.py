@@ -1,6 +1,7 @@
 import sys
 from collections.abc import Iterable
 from dataclasses import asdict
+from itertools import filterfalse
 from pathlib import Path
 
 import torch
@@ -11,6 +12,7 @@ from ..datasets.classes import ClassMap
 from ..datasets.mesh_folder import list_meshes
 from ..io import read_mesh
 from ..io._files import PathLike, atomic_write
+from ..io.texture import texture_exists
 from .checkpoint import load_model, save_model, with_classes
 from .fit import check_budget, fit
 from .precision import best_device, uses_bfloat16
@@ -96,8 +98,9 @@ def train(
         precision = (
             'bf16' if uses_bfloat16(best_device(), recipe.bfloat16) else 'float32'
         )
+        textured = 'textured ' if recipe.options.get('texture') else ''
         _say(
-            f'Recipe: {recipe.name} for {recipe.kind}s, '
+            f'Recipe: {recipe.name} for {textured}{recipe.kind}s, '
             f'on {best_device()} in {precision}'
         )
     train_set = MeshFolder(
@@ -150,7 +153,15 @@ def _recipe_for(
 ) -> Recipe:
     found = list_meshes(data)
     paths = found.get('train') or next(iter(found.values()))
-    return choose_recipe([read_mesh(path) for path in paths[:3]], name, kind, texture)
+    meshes = [read_mesh(path) for path in paths[:3]]
+    recipe = choose_recipe(meshes, name, kind, texture)
+    for path, mesh in zip(paths, meshes if recipe.options.get('texture') else ()):
+        for image in filterfalse(texture_exists, mesh.texture_paths):
+            raise FileNotFoundError(
+                f'{path}: its texture {image} is missing; to train on geometry alone, '
+                "turn off the option 'texture'"
+            )
+    return recipe
 
 
 def _can_resume(state: Path, identity: str, overwrite: bool) -> bool:

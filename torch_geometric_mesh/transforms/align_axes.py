@@ -22,7 +22,7 @@ class AlignAxes(MeshTransform):
 
     def forward(self, data: MeshData) -> MeshData:
         # A sample of a fine mesh gives the same axes.
-        face = data.welded_face[:, :: 1 + data.num_nodes // 20_000]
+        face = data.face[:, :: 1 + data.num_nodes // 20_000]
         pos = data.pos.double()
         area = face_areas_normals(pos, face)[0]
         if not area.sum() > 0:

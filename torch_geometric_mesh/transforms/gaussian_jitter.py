@@ -17,5 +17,6 @@ class GaussianJitter(MeshTransform):
         self.std = std
 
     def forward(self, data: MeshData) -> MeshData:
-        data.pos = data.pos + self.std * torch.randn_like(data.pos)[data.weld]
+        noise = torch.randn_like(data.pos).index_select(0, data.weld)
+        data.pos = data.pos.add(noise, alpha=self.std)
         return data

@@ -15,12 +15,15 @@ class OrientFaces(MeshTransform):
         return reverse_faces(data, inward_faces(data.pos, data.welded_face))
 
 
-def reverse_faces(data: MeshData, mask: torch.Tensor) -> MeshData:
-    """Swaps the last two corners of the faces in ``mask``."""
-    swapped = [0, 2, 1]
-    data.face = torch.where(mask, data.face[swapped], data.face)
-    if 'uv' in data:
-        data.uv = torch.where(mask[:, None, None], data.uv[:, swapped], data.uv)
-    if 'corner' in data:
-        data.corner = torch.where(mask[:, None], -data.corner[:, swapped], data.corner)
+def reverse_faces(data: MeshData, mask: torch.Tensor | None = None) -> MeshData:
+    """Swaps the last two corners of the faces in ``mask``, or of all."""
+    swapped = data.face.new_tensor([0, 2, 1])
+    for key, dim in (('face', 0), ('uv', 1), ('corner', 1)):
+        if key in data:
+            new = data[key].index_select(dim, swapped)
+            new = -new if key == 'corner' else new
+            if mask is not None:
+                shape = [-1 if d == 1 - dim else 1 for d in range(new.dim())]
+                new = new.where(mask.view(shape), data[key])
+            data[key] = new
     return data

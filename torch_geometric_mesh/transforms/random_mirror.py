@@ -27,4 +27,4 @@ class RandomMirror(MeshTransform):
         data.pos = data.pos * sign
         if 'normal' in data:
             data.normal = data.normal * sign
-        return reverse_faces(data, torch.ones_like(data.face[0], dtype=torch.bool))
+        return reverse_faces(data)
