@@ -9,7 +9,7 @@ import time
 
 import torch
 import torch.nn.functional as F
-from common import data_path
+from common import data_path, seconds
 from padded import padded, padded_attention
 from torch.profiler import ProfilerActivity, profile
 
@@ -41,6 +41,24 @@ def peak_bytes(*args):
         (e.start_ns(), e.nbytes()) for e in events if e.name() == '[memory]'
     )
     return int(torch.tensor([size for _, size in changes]).cumsum(0).max())
+
+
+def product_rate(bf16):
+    """Floating-point operations a second in a large matrix product."""
+    a = torch.randn(2048, 2048).to(torch.bfloat16 if bf16 else torch.float32)
+    return 2 * 2048**3 / seconds(lambda: a @ a)
+
+
+def operations(model, data):
+    """Those of a step's products: three times the forward pass's, recomputation and
+    everything else aside."""
+    size, width = data.cluster.bincount().double() + 1, model.head[0].in_features
+    rows, clusters = float(size.sum()), len(size)
+    weights = sum(p.numel() for p in model.parameters() if p.dim() == 2)
+    # The global keys and values are taken of the clusters' tokens alone.
+    spared = len(model.blocks) * 2 * width**2 * (rows - clusters)
+    pairs = len(model.blocks) * (float(size.square().sum()) + rows * clusters)
+    return 6 * (weights * rows - spared + 2 * pairs * width)
 
 
 def main():
@@ -76,6 +94,10 @@ def main():
                     f'{took / times["ours", bf16]:5.2f}x  {peak / 1e9:5.2f} GB '
                     f'{peak / peaks["ours", bf16]:5.2f}x'
                 )
+            rate = (
+                sum(operations(model, c) for c in crops) / count / times['ours', bf16]
+            )
+            print(f'  ours runs at {rate / product_rate(bf16):.0%} of the product rate')
         if fast_bfloat16():
             ratio = times['padded', False] / times['ours', True]
             print(f'  ours in bf16 against padded float32: {ratio:.1f}x')

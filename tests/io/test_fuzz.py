@@ -106,6 +106,6 @@ def test_labels(save, tmp_path, content):
         if (
             content
             and all(re.fullmatch(rb'-?\d+', word) for word in words[1:])
-            and words[:1] == [b'label']
+            and path.read_bytes().startswith(b'label\n')
         ):
             assert labels.tolist() in ([*map(int, words[1:])], [0] * (len(words) - 1))

@@ -47,7 +47,7 @@ def test_lists_of_faces_by_class(save):
     'text, cause',
     [
         ('1\n2\n3\n4\n', 'has 4 labels, but the mesh has 3 faces'),
-        ('', 'has 0 labels'),
+        ('', 'holds no labels'),
         ('1\n2.5\n3\n', 'whole number'),
         ('1\nroof\n3\n', 'line 2'),
         ('label\n3\nNA\n2\n', 'line 3'),
@@ -70,3 +70,11 @@ def test_a_pickle_is_not_opened(tmp_path):
 def test_an_absent_source_lists_those_present(save):
     with pytest.raises(ValueError, match=r"no 'material'.*group"):
         read_mesh(save('a.obj', 'g x\n' + OBJ), 'material')
+
+
+@pytest.mark.parametrize(
+    'text, cause', [('label\n1\n#N/A\n2\n', 'error #N/A'), ('# none\n', 'no labels')]
+)
+def test_missing_labels_are_not_passed_over(save, text, cause):
+    with pytest.raises(ValueError, match=cause):
+        read_labels(save('a.csv', text))

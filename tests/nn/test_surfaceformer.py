@@ -77,3 +77,10 @@ def test_reset_parameters_draws_every_weight_again():
         parameter.data.fill_(7)
     model.reset_parameters()
     assert all((parameter != 7).all() for parameter in model.parameters())
+
+
+def test_a_block_is_its_plain_formula():
+    block = SurfaceFormer(3, BOTH[0].channels).encoder[0][0]
+    x, links = torch.randn(320, 32), BOTH[0](pear()).pyramid[0][1:3]
+    expected = x + block.mlp(torch.cat([x, block.conv(x, *links)], dim=1))
+    torch.testing.assert_close(block(x, *links), expected)

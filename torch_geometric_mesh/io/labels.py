@@ -1,4 +1,5 @@
 import os
+import re
 from pathlib import Path
 from tokenize import TokenError
 
@@ -13,6 +14,8 @@ from ._rows import write_matrix
 from ._table import Table, integers
 
 LabelSource = PathLike | Tensor | Array | list[int]
+
+_ERROR_CELL = re.compile(rb'#(?:N/A|NAME\?|(?:DIV/0|NULL|NUM|REF|VALUE)!)')
 
 
 def read_labels(path: PathLike) -> Tensor:
@@ -45,7 +48,12 @@ def read_label_file(path: Path, count: int | None = None) -> Labels:
             ) as error:
                 raise ValueError('the file is truncated or corrupt') from error
             return _checked(array)
-        table = Table(path.read_bytes().translate(bytes.maketrans(b',;"', b'   ')))
+        text = path.read_bytes().translate(bytes.maketrans(b',;"', b'   '))
+        if cell := _ERROR_CELL.search(text):  # It would pass for a comment.
+            raise ValueError(f'a label is the spreadsheet error {cell[0].decode()}')
+        table = Table(text)
+        if len(table) == 0:
+            raise ValueError('the file holds no labels')
         is_name = np.isnan(table.values[table.first[table.size > 0]])
         if len(table) > 1 and is_name.all():  # One name a line.
             names = [table.line(row).strip() for row in range(len(table))]

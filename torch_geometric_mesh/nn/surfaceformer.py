@@ -161,7 +161,14 @@ class _ConvBlock(torch.nn.Module):
         self.mlp = mlp(2 * channels, channels, channels)
 
     def forward(self, x: Tensor, edge_index: Tensor, edge_attr: Tensor) -> Tensor:
-        return x + self.mlp(torch.cat([x, self.conv(x, edge_index, edge_attr)], dim=1))
+        # This is x + mlp([x, conv(x)]), without the copies of joining and adding.
+        first, _, second = self.mlp
+        own, around = first.weight.chunk(2, dim=1)
+        h = torch.nn.functional.linear(x, own, first.bias)
+        h.addmm_(self.conv(x, edge_index, edge_attr).to(h), around.T.to(h)).relu_()
+        if h.dtype != x.dtype:  # Autocast keeps the sum in float32.
+            return x + second(h)
+        return (x + second.bias).addmm_(h, second.weight.T)
 
 
 class _AttentionBlock(torch.nn.Module):

@@ -117,8 +117,8 @@ def _for_scenes(data: Traits) -> Recipe:
             ('ScenePyramid', {'up': data.up, 'seed': None}),
         ],
         finish=[('ScenePyramid', {'up': data.up})],
-        tile_clusters=128,
-        tile_context=32,
+        tile_clusters=64,
+        tile_context=16,
         balance=0.75,
         bfloat16=False,
     )
