@@ -72,3 +72,8 @@ def test_partition_is_compact_and_complete(count):
     assert len(groups) == -(-count // 50)
     assert sorted(torch.cat(groups).tolist()) == list(range(count))
     assert all(np.ptp(pos[g.numpy(), 0]) == len(g) - 1 < 50 for g in groups)
+
+
+def test_many_copies_of_a_face_are_each_others_neighbours_once():
+    face = torch.tensor([[0], [1], [2]]).repeat(1, 200)
+    assert face_adjacency(face).equal((1 - torch.eye(200)).nonzero().T)

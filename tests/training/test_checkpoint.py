@@ -36,7 +36,16 @@ def test_one_file_rebuilds_everything(tmp_path, device, name):  # Scenarios 11 a
     assert torch.equal(loaded(loaded.finish(loaded.prepare(pear()))), expected)
 
 
-@pytest.mark.parametrize('name, make', [('nomeformer', terraces), ('meshformer', pear)])
+@pytest.mark.parametrize(
+    'name, make',
+    [
+        ('nomeformer', terraces),
+        ('meshformer', pear),
+        ('surfaceformer_scene', terraces),
+        ('surfaceformer_shape', pear),
+    ],
+)
+@pytest.mark.filterwarnings('ignore:.*trained with texture')
 def test_models_of_format_1_still_give_their_answers(name, make):
     """They were trained on these synthetic meshes. Never write them again."""
     segmenter = load_model(STORED / f'v1_{name}.pt')

@@ -153,3 +153,18 @@ def test_memory_is_linear_in_one_oversized_cluster(scene_model):  # Scenario 29
         peak_bytes(lambda n=n: segmenter.predict(grid(n, 100))) for n in (10, 100)
     )
     assert large < 12 * small
+
+
+def test_the_number_of_threads_does_not_matter_and_is_kept(scene_model):
+    segmenter, mesh, before = (
+        load_model(scene_model),
+        terraces(150),
+        torch.get_num_threads(),
+    )
+    found = []
+    for threads in (1, 3):
+        torch.set_num_threads(threads)
+        found.append(segmenter.predict(mesh))
+        assert torch.get_num_threads() == threads
+    torch.set_num_threads(before)
+    torch.testing.assert_close(*found)

@@ -13,8 +13,6 @@ import torch
 T = TypeVar('T')
 R = TypeVar('R')
 
-_MAX_STREAMS = 16
-
 
 def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     """Compiles a loop with numba. Callers check the indices that they pass."""
@@ -43,11 +41,14 @@ def thread_map(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
         return list(pool.map(function, items))
 
 
-def thread_stream(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+def thread_stream(
+    function: Callable[[T], R], items: Iterable[T], most: int
+) -> Iterator[R]:
     """A lazy :func:`thread_map` for jobs that run torch, each on one thread: many
-    small operators keep the cores busier side by side than each split among them."""
+    small operators keep the cores busier side by side than each split among them.
+    At ``most`` so many run at once."""
     threads, items = torch.get_num_threads(), iter(items)
-    first = list(islice(items, min(threads, _MAX_STREAMS)))
+    first = list(islice(items, min(threads, most)))
     if len(first) <= 1:
         yield from map(function, chain(first, items))
         return

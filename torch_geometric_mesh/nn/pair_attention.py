@@ -44,7 +44,7 @@ class PairAttention(SparseAttention):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
-        if hasattr(self, 'bias'):
+        if hasattr(self, 'bias'):  # The base class calls this before there is one.
             for layer in (self.query, self.key, self.value, self.out):
                 layer.reset_parameters()
             torch.nn.init.normal_(self.bias, std=0.2)

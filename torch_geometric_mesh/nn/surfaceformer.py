@@ -161,14 +161,13 @@ class _ConvBlock(torch.nn.Module):
         self.mlp = mlp(2 * channels, channels, channels)
 
     def forward(self, x: Tensor, edge_index: Tensor, edge_attr: Tensor) -> Tensor:
-        # This is x + mlp([x, conv(x)]), without the copies of joining and adding.
-        first, _, second = self.mlp
+        mixed = self.conv(x, edge_index, edge_attr)
+        if torch.compiler.is_compiling() or torch.is_autocast_enabled(x.device.type):
+            return x + self.mlp(torch.cat([x, mixed], dim=1))
+        first, _, second = self.mlp  # The same, in place: it spares two copies.
         own, around = first.weight.chunk(2, dim=1)
-        h = torch.nn.functional.linear(x, own, first.bias)
-        h.addmm_(self.conv(x, edge_index, edge_attr).to(h), around.T.to(h)).relu_()
-        if h.dtype != x.dtype:  # Autocast keeps the sum in float32.
-            return x + second(h)
-        return (x + second.bias).addmm_(h, second.weight.T)
+        h = torch.nn.functional.linear(x, own, first.bias).addmm_(mixed, around.T)
+        return (x + second.bias).addmm_(h.relu_(), second.weight.T)
 
 
 class _AttentionBlock(torch.nn.Module):

@@ -11,6 +11,7 @@ from .samples import Samples
 from .segmenter import Segmenter
 
 _STATISTICS_SAMPLES = 64
+_STATISTICS_FACES = 2_000_000  # Large shapes give fewer samples.
 
 
 def fit(
@@ -72,5 +73,8 @@ def check_budget(max_time: float | None, max_steps: int | None) -> None:
 
 def _fit_statistics(segmenter: Segmenter, samples: Samples) -> None:
     if method := getattr(segmenter.model, 'fit_statistics', None):
-        picks = torch.randint(len(samples), (_STATISTICS_SAMPLES,)).tolist()
-        method(**inputs(method, Batch.from_data_list([samples[i] for i in picks])))
+        drawn: list[MeshData] = []
+        for index in torch.randint(len(samples), (_STATISTICS_SAMPLES,)).tolist():
+            if sum(sample.num_nodes for sample in drawn) < _STATISTICS_FACES:
+                drawn.append(samples[index])
+        method(**inputs(method, Batch.from_data_list(drawn)))

@@ -30,7 +30,7 @@ class Muon(torch.optim.AdamW):
         self, params: Iterable[Tensor], lr: float = 3e-3, weight_decay: float = 0.05
     ) -> None:
         by_shape = defaultdict(list)
-        for param in params:
+        for param in (p for p in params if p.requires_grad):
             is_matrix = param.dim() == 2 and min(param.shape) >= _MIN_SIDE
             by_shape[param.shape if is_matrix else None].append(param)
         groups = [{'params': p, 'muon': key is not None} for key, p in by_shape.items()]
@@ -49,7 +49,9 @@ class Muon(torch.optim.AdamW):
     def _step_matrices(self, group: dict[str, Any]) -> None:
         """Uses up the group's gradients, so that AdamW passes it over."""
         params, lr = group['params'], _MATRIX_LR * group['lr']
-        grad = torch.stack([p.grad for p in params])
+        grad = torch.stack(
+            [torch.zeros_like(p) if p.grad is None else p.grad for p in params]
+        )
         state = self.state[params[0]]
         if not state:
             state.update(step=torch.zeros(()), momentum=torch.zeros_like(grad))

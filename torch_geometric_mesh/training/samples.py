@@ -1,7 +1,9 @@
 """What training draws its samples from."""
 
+import shutil
 import statistics
 import tempfile
+import weakref
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -17,7 +19,7 @@ _IN_MEMORY = 10_000_000  # Faces; the rest wait on disk.
 _BLOCK = (
     32_768  # Faces. A crop takes time in proportion to the mesh that it is cut from.
 )
-_UNUSED = ('file_pos', 'corner', 'polygon', 'uv', 'texture_id', 'face_id', 'face_core')
+_UNUSED = ('file_pos', 'corner', 'polygon', 'face_id', 'face_core')
 
 
 class Samples(torch.utils.data.Dataset):
@@ -32,7 +34,7 @@ class Samples(torch.utils.data.Dataset):
     def __init__(self, meshes: Iterable[MeshData], segmenter: Segmenter) -> None:
         self.transform = compose(segmenter.recipe.augment)
         self._items: list[MeshData | Path] = []
-        self._folder: tempfile.TemporaryDirectory | None = None
+        self._folder: str | None = None
         counts, sizes, total = [], [], 0
         for mesh in meshes:
             sizes.append(face_size(mesh))
@@ -46,12 +48,16 @@ class Samples(torch.utils.data.Dataset):
         self.faces, self.face_size = torch.stack(counts), statistics.median(sizes)
 
     def _keep(self, mesh: MeshData, in_memory: bool) -> None:
-        values = {key: value for key, value in mesh if key not in _UNUSED}
+        needs_uv = mesh.get('texture_paths') and 'texels' not in mesh
+        unused = _UNUSED if needs_uv else (*_UNUSED, 'uv', 'texture_id')
+        values = {key: value for key, value in mesh if key not in unused}
         if in_memory:
             self._items.append(MeshData.from_dict(values))
             return
-        self._folder = self._folder or tempfile.TemporaryDirectory(prefix='tgmesh-')
-        path = Path(self._folder.name, f'{len(self)}.pt')
+        if self._folder is None:
+            self._folder = tempfile.mkdtemp(prefix='tgmesh-')
+            weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
+        path = Path(self._folder, f'{len(self)}.pt')
         torch.save(MeshData.from_dict(values).clone(), path)
         self._items.append(path)
 

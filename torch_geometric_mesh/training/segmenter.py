@@ -17,6 +17,8 @@ from .recipe import Recipe, compose, inputs
 from .tiling import cluster_tiles
 
 _SCALE_TOLERANCE = 8
+_MAX_JOBS = 16
+_FACES_AT_ONCE = 2_000_000
 
 
 class Prediction(NamedTuple):
@@ -110,9 +112,12 @@ class Segmenter(torch.nn.Module):
             for finish in finishes
         )
         total = torch.zeros(mesh.num_nodes, len(self.classes))
+        most = _MAX_JOBS
+        if not self.recipe.tile_clusters:  # Each job then holds the whole mesh.
+            most = min(most, _FACES_AT_ONCE // max(mesh.num_nodes, 1))
         was_training = self.training
         self.eval()
-        for index, votes in thread_stream(lambda job: self._vote(*job), jobs):
+        for index, votes in thread_stream(lambda job: self._vote(*job), jobs, most):
             total.index_add_(0, index, votes)
         self.train(was_training)
 
