@@ -91,17 +91,19 @@ def measure(name, group, only):
 
 
 def line(row, cells):
-    texts = []
+    texts, shows_memory = [], not row.startswith('tgmesh')  # Those are other processes.
     for seconds, ratio, peak, _ in cells.values():
         speed = f'{ratio:.1f}x' if ratio >= 2 else f'**{ratio:.1f}x**'
         took = f'{seconds:.1f} s' if seconds >= 1 else f'{1e3 * seconds:.3g} ms'
-        memory = f', {1e3 * peak:.0f} MB' * (not row.startswith('tgmesh'))
+        memory = f', {1e3 * peak:.0f} MB' * shows_memory
         texts.append(f'{took}, {speed}{memory}')
     growth = ''
     if {'synthetic 100k', 'synthetic 1M'} <= set(cells):
         small, large = cells['synthetic 100k'], cells['synthetic 1M']
         growth = f'{large[0] / small[0]:.0f}x'
-        growth += f', {large[2] / small[2]:.0f}x' if small[2] > 0.004 else ''
+        growth += (
+            f', {large[2] / small[2]:.0f}x' if shows_memory and small[2] > 0.004 else ''
+        )
     peers = ', '.join(dict.fromkeys(cell[3] for cell in cells.values()))
     return f'| {row} | {peers} | {" | ".join(texts)} | {growth} |'
 
