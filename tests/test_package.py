@@ -29,9 +29,9 @@ def test_a_folder_imports_only_from_those_above_it():
                 assert ORDER.index(target) < ORDER.index(path.parent.name), path
 
 
-def test_layers_and_transforms_load_no_heavy_extras():
+def test_layers_transforms_and_prediction_load_no_heavy_extras():
     code = (
-        'import sys, torch_geometric_mesh.nn, torch_geometric_mesh.transforms;'
+        'import sys, torch_geometric_mesh.nn, torch_geometric_mesh.training;'
         "print({'lightning', 'matplotlib', 'trimesh'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, '-c', code]).strip() == b'set()'

@@ -8,7 +8,6 @@ from ..data import MeshData
 from ..datasets.mesh_folder import list_meshes
 from ..io import read_labelled_mesh
 from ..io._files import PathLike, naming
-from .charts import plot_confusion
 from .checkpoint import as_segmenter
 from .metrics import Scores
 from .segmenter import Segmenter
@@ -34,6 +33,8 @@ class Report(NamedTuple):
 
     def plot(self, path: PathLike) -> None:
         """Saves both confusion matrices as a PNG."""
+        from .charts import plot_confusion  # Prediction need not wait for matplotlib.
+
         panels = {
             'By face count': self.by_count.confusion,
             'By area': self.by_area.confusion,
