@@ -110,6 +110,12 @@ def test_an_unlabelled_batch_has_zero_loss_and_gradient():  # Scenario 33
     torch.testing.assert_close(masked_cross_entropy(logits, y, weight), expected)
 
 
+def test_smoothing_does_not_favour_a_rare_class():
+    logits, y = torch.zeros(4, 3, requires_grad=True), torch.zeros(4).long()
+    masked_cross_entropy(logits, y, torch.tensor([1, 1, 1000.0]), 0.1).backward()
+    assert (logits.grad[:, 0] < 0).all() and logits.grad[:, 1].equal(logits.grad[:, 2])
+
+
 def test_a_killed_run_goes_on_from_its_last_epoch(scenes, tmp_path):
     out, log = tmp_path / 'model.pt', tmp_path / 'model.pt.run/log.csv'
     with subprocess.Popen(
@@ -191,3 +197,16 @@ def test_a_tiny_set_is_learnt_by_heart(tmp_path):  # Scenario 32
     )
     assert (first.y == mesh.y).float().mean() > 0.9
     torch.testing.assert_close(first, second, atol=1e-3, rtol=0)  # The seed decides.
+
+
+@pytest.mark.parametrize('texture', [True, False])
+def test_textured_and_plain_shapes_share_a_batch(tmp_path, texture):
+    Image.new('RGB', (2, 2), 'red').save(tmp_path / 'a.png')
+    plain, painted = pear(0), pear(1)
+    painted.uv, painted.texture_id = torch.rand(320, 3, 2), 0 * painted.y
+    painted.texture_paths = [str(tmp_path / 'a.png')]
+    write_mesh(plain, tmp_path / 'data/a.ply')
+    write_mesh(painted, tmp_path / 'data/b.ply')
+    options = {'max_steps': 10, 'val_fraction': 0, 'texture': texture, 'log': False}
+    model = train(tmp_path / 'data', tmp_path / 'm.pt', **options)
+    assert (model.model.texture is not None) == texture

@@ -164,10 +164,11 @@ class _ConvBlock(torch.nn.Module):
         mixed = self.conv(x, edge_index, edge_attr)
         if torch.compiler.is_compiling() or torch.is_autocast_enabled(x.device.type):
             return x + self.mlp(torch.cat([x, mixed], dim=1))
-        first, _, second = self.mlp  # The same, in place: it spares two copies.
-        own, around = first.weight.chunk(2, dim=1)
-        h = torch.nn.functional.linear(x, own, first.bias).addmm_(mixed, around.T)
-        return (x + second.bias).addmm_(h.relu_(), second.weight.T)
+        # The same, in place: it spares two copies.
+        first, first_bias, second, second_bias = self.mlp.parameters()
+        own, around = first.chunk(2, dim=1)
+        h = torch.nn.functional.linear(x, own, first_bias).addmm_(mixed, around.T)
+        return (x + second_bias).addmm_(h.relu_(), second.T)
 
 
 class _AttentionBlock(torch.nn.Module):

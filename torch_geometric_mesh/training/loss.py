@@ -1,4 +1,3 @@
-import torch
 import torch.nn.functional as F
 from torch import Tensor
 
@@ -9,15 +8,18 @@ def masked_cross_entropy(
     weight: Tensor | None = None,
     label_smoothing: float = 0.0,
 ) -> Tensor:
-    """Cross-entropy over the labelled faces; 0, not NaN, if there are none."""
-    weight = torch.ones_like(logits[0]) if weight is None else weight.to(logits)
+    """Cross-entropy over the labelled faces; 0, not NaN, if there are none.
+
+    A face counts by the ``weight`` of its true class. In torch's own, the smoothing
+    is weighted too, so that a very rare class wins at every face.
+    """
     # With faces last, a CPU vectorises over them, and not over the few classes.
-    total = F.cross_entropy(
+    each = F.cross_entropy(
         logits.T[None],
         y[None],
-        weight,
         ignore_index=-1,
-        reduction='sum',
+        reduction='none',
         label_smoothing=label_smoothing,
-    )
-    return total / (weight[y] * (y >= 0)).sum().clamp(min=1e-12)
+    )[0]
+    share = (y >= 0).to(each) * (1 if weight is None else weight.to(each)[y])
+    return (each * share).sum() / share.sum().clamp(min=1e-12)

@@ -33,6 +33,9 @@ class Samples(torch.utils.data.Dataset):
 
     def __init__(self, meshes: Iterable[MeshData], segmenter: Segmenter) -> None:
         self.transform = compose(segmenter.recipe.augment)
+        steps = {name for name, _ in segmenter.recipe.augment}
+        needs_uv = steps & {'TextureSamples', 'TextureStats'}
+        self._unused = _UNUSED if needs_uv else (*_UNUSED, 'uv', 'texture_id')
         self._items: list[MeshData | Path] = []
         self._folder: str | None = None
         counts, sizes, total = [], [], 0
@@ -48,9 +51,7 @@ class Samples(torch.utils.data.Dataset):
         self.faces, self.face_size = torch.stack(counts), statistics.median(sizes)
 
     def _keep(self, mesh: MeshData, in_memory: bool) -> None:
-        needs_uv = mesh.get('texture_paths') and 'texels' not in mesh
-        unused = _UNUSED if needs_uv else (*_UNUSED, 'uv', 'texture_id')
-        values = {key: value for key, value in mesh if key not in unused}
+        values = {key: value for key, value in mesh if key not in self._unused}
         if in_memory:
             self._items.append(MeshData.from_dict(values))
             return
