@@ -46,8 +46,7 @@ def _moments(place: Array, normal: Array, moment: Array, skew: Array) -> Array:
     """Products with the shape's moments. They hold the coordinates on its principal
     axes, but do not jump where two axes swap or one flips."""
     turned, radius = place @ moment, np.linalg.norm(place, axis=1) + 1e-6
-    ahead = moment @ skew
-    side = skew[[1, 2, 0]] * ahead[[2, 0, 1]] - skew[[2, 0, 1]] * ahead[[1, 2, 0]]
+    side = np.cross(skew, moment @ skew)
     columns = [
         radius,
         np.vecdot(place, normal) / radius,

@@ -9,7 +9,7 @@ MAX_FILE_SIZE = 32 << 30
 
 _HEAD = 1 << 16
 _COUNTS = {
-    '.ply': rb'[\r\n]\s*element\s+(?P<name>vertex|face)\s+(?P<rows>\d{1,18})\b',
+    '.ply': rb'[\r\n][^\S\r\n]*element\s+(?P<name>vertex|face)\s+(?P<rows>\d{1,18})\b',
     '.off': rb'OFF(?:\s|#[^\r\n]*+)*+\d+[ \t]+(?P<name>)(?P<rows>\d{1,18})\b',
 }
 

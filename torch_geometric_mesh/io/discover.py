@@ -20,9 +20,8 @@ def _is_ending(labels: str | None) -> bool:
 
 def label_files(path: Path, labels: str | None = None) -> list[Path]:
     """The files beside a mesh that may hold its labels, whether or not they exist."""
-    endings = _ENDINGS if labels is None else [labels] * _is_ending(labels)
-    if labels is None:
-        endings = [*endings, *(ending.upper() for ending in endings)]
+    known = [*_ENDINGS, *map(str.upper, _ENDINGS)]
+    endings = known if labels is None else [labels] * _is_ending(labels)
     return [path.with_name(path.stem + ending) for ending in endings]
 
 

@@ -105,19 +105,15 @@ def _checked(values: Array) -> Labels:
 def find_labels(mesh: Polygons, source: LabelSource) -> Labels:
     """The labels that ``source`` stands for, one for each face of the file."""
     faces, vertices = len(mesh.size), len(mesh.pos)
+    colors = mesh.vertex_colors if mesh.colors is None else mesh.colors
     if isinstance(source, str) and source in mesh.labels:
         labels = mesh.labels[source]
-    elif isinstance(source, str) and source == 'color' and mesh.colors is not None:
-        labels = _color_labels(mesh.colors)
-    elif (
-        isinstance(source, str) and source == 'color' and mesh.vertex_colors is not None
-    ):
-        labels = _color_labels(mesh.vertex_colors)._replace(per_vertex=True)
+    elif isinstance(source, str) and source == 'color' and colors is not None:
+        labels = _color_labels(colors)._replace(per_vertex=mesh.colors is None)
     elif (
         isinstance(source, str) and source.isidentifier() and not os.path.isfile(source)
     ):
-        has_color = mesh.colors is not None or mesh.vertex_colors is not None
-        offered = [*mesh.labels, *['color'] * has_color]
+        offered = [*mesh.labels, *['color'] * (colors is not None)]
         raise ValueError(f"the file has no '{source}' to take labels from: {offered=}")
     else:
         if isinstance(source, str | os.PathLike):
@@ -138,7 +134,8 @@ def find_labels(mesh: Polygons, source: LabelSource) -> Labels:
 
 
 def _color_labels(colors: Array) -> Labels:
-    colors = np.where(colors < 0, -1.0, colors * (255.0 if colors.max() <= 1 else 1.0))
+    if colors.max() <= 1:
+        colors = np.where(colors < 0, colors, colors * 255)
     if not (np.abs(colors) <= 255).all():
         raise ValueError('a colour is not within 0..255')
     packed = np.rint(colors).astype(np.int64) @ [1 << 16, 1 << 8, 1]

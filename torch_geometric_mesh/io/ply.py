@@ -50,10 +50,8 @@ def _scalars(columns: dict[str, Column], *names: str) -> Array | None:
 
 
 def _colors(columns: dict[str, Column]) -> Array | None:
-    for names in (('red', 'green', 'blue'), ('r', 'g', 'b')):
-        if all(name in columns and columns[name].size is None for name in names):
-            return np.stack([columns[name].values for name in names], 1)
-    return None
+    colors = _scalars(columns, 'red', 'green', 'blue')
+    return _scalars(columns, 'r', 'g', 'b') if colors is None else colors
 
 
 def _read_texture(

@@ -45,5 +45,5 @@ class FeatureScaler(torch.nn.Module):
 def _asinh(x: Tensor) -> Tensor:
     if x.requires_grad or x.dtype != torch.float32:
         return x.asinh()
-    size = x.abs().clamp_(max=1e18)  # torch's own takes five times as long on a CPU.
+    size = x.abs().clamp_(max=1e18)  # torch's own is slower on a CPU.
     return size.square().add_(1).sqrt_().add_(size).log_().copysign_(x)

@@ -48,10 +48,10 @@ class SegmentationModule(lightning.LightningModule):
     ) -> None:
         super().__init__()
         self.segmenter, self.recipe = segmenter, segmenter.recipe
-        self.samples, self.val, self.faces = samples, val, samples.faces
+        self.samples, self.val = samples, val
         self.max_time, self.max_steps, self.seed = max_time, max_steps, seed
         self.class_weight = (
-            self.faces.sum(0).clamp(min=1).float() ** -self.recipe.balance
+            samples.faces.sum(0).clamp(min=1).float() ** -self.recipe.balance
         )
         self.elapsed = 0.0
         self.history: list[dict[str, float]] = []
@@ -68,7 +68,7 @@ class SegmentationModule(lightning.LightningModule):
         # Seeded by epoch, so that a resumed run does not draw its first samples again.
         place = self.seed, self.current_epoch, self.global_rank
         torch.manual_seed(hash(place) % (1 << 32))
-        labelled = self.faces.sum(1).double()
+        labelled = self.samples.faces.sum(1).double()
         # A crop shows a part of a scene, so larger scenes need more of them.
         weight = labelled if self.recipe.kind == 'scene' else labelled.sign()
         size, (least, most) = self.recipe.batch_size, _EPOCH_STEPS

@@ -16,9 +16,7 @@ from .segmenter import Segmenter, face_size
 from .tiling import cluster_tiles
 
 _IN_MEMORY = 10_000_000  # Faces; the rest wait on disk.
-_BLOCK = (
-    32_768  # Faces. A crop takes time in proportion to the mesh that it is cut from.
-)
+_BLOCK = 32_768  # Faces. A crop's time grows with the mesh that it is cut from.
 _UNUSED = ('file_pos', 'corner', 'polygon', 'face_id', 'face_core')
 
 
@@ -51,15 +49,15 @@ class Samples(torch.utils.data.Dataset):
         self.faces, self.face_size = torch.stack(counts), statistics.median(sizes)
 
     def _keep(self, mesh: MeshData, in_memory: bool) -> None:
-        values = {key: value for key, value in mesh if key not in self._unused}
+        mesh = MeshData.from_dict({k: v for k, v in mesh if k not in self._unused})
         if in_memory:
-            self._items.append(MeshData.from_dict(values))
+            self._items.append(mesh)
             return
         if self._folder is None:
             self._folder = tempfile.mkdtemp(prefix='tgmesh-')
             weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
         path = Path(self._folder, f'{len(self)}.pt')
-        torch.save(MeshData.from_dict(values).clone(), path)
+        torch.save(mesh.clone(), path)
         self._items.append(path)
 
     def __len__(self) -> int:

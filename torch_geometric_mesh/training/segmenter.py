@@ -103,8 +103,8 @@ class Segmenter(torch.nn.Module):
         """:meth:`predict` for a mesh that has had the recipe's ``prepare`` steps.
         Tiles without a face of the mask ``only`` are skipped, and ``views`` replaces
         the recipe's."""
-        steps = self.recipe.finish
-        finishes = [compose(steps, view) for view in range(views or self.recipe.views)]
+        others = range(1, views or self.recipe.views)
+        finishes = [self.finish, *(compose(self.recipe.finish, v) for v in others)]
         jobs = (
             (part, finish)
             for part in self._parts(mesh)
