@@ -8,12 +8,14 @@ from pathlib import Path
 import torch_geometric_mesh
 
 ORDER = [
+    'utils',
     'geometry',
     'data',
     'io',
     'transforms',
     'datasets',
     'nn',
+    'pipeline',
     'training',
     'visualization',
     'cli',

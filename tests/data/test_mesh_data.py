@@ -5,7 +5,7 @@ from meshes import cube, georeferenced, grid, soup, tetrahedron
 from torch_geometric.data import Batch, Data
 
 import torch_geometric_mesh.transforms as MT
-from torch_geometric_mesh.data import MeshData, as_mesh
+from torch_geometric_mesh.data import Channels, MeshData, Structure, as_mesh
 
 prepare = T.Compose([MT.KMeansClusters(3), MT.FaceAdjacency()])
 
@@ -108,3 +108,42 @@ def test_validate_catches_stock_transforms_that_take_nodes_for_vertices(transfor
     assert mesh.validate()
     with pytest.raises(ValueError, match='invalid MeshData'):
         transform(mesh).validate()
+
+
+def test_labels_belong_to_faces_when_vertices_are_as_many():
+    data = tetrahedron()
+    data.y = torch.arange(4)
+    assert as_mesh(data).y.tolist() == [0, 1, 2, 3]
+
+
+def test_channels_survive_crops_batches_and_saving(tmp_path):
+    mesh, bare = as_mesh(grid(2, 1)), as_mesh(cube())
+    height = mesh.pos[:, 0].to(torch.uint16)
+    mesh.channels = Channels({'id': torch.arange(4)}, {'x': height})
+    bare.channels = Channels()
+    torch.save(mesh.subgraph(torch.tensor([3, 0])), tmp_path / 'a.pt')
+    part = torch.load(tmp_path / 'a.pt', weights_only=True)
+    assert part.channels.vertex['x'].dtype == torch.uint16
+    torch.testing.assert_close(part.channel('x'), part.centroids()[:, :1])
+    both = Batch.from_data_list([part, mesh])
+    assert both.channel('id').flatten().tolist() == [3, 0, 0, 1, 2, 3]
+    mixed = Batch.from_data_list([bare, mesh])
+    assert 'id' in mixed[1].channels
+    with pytest.raises(ValueError, match="no property 'id'; it has none"):
+        mixed.channel('id')
+
+
+def test_a_structure_declares_its_own_batching(monkeypatch):
+    monkeypatch.setattr(Structure, 'registry', {})
+
+    class Landmarks(Structure):
+        name, made_by = 'landmarks', 'FindLandmarks'
+        increment = classmethod(lambda cls, data, key: data.num_vertices)
+        view = classmethod(lambda cls, data: data.pos[data.landmarks_vertex])
+
+    first, second = as_mesh(cube()), as_mesh(tetrahedron())
+    with pytest.raises(ValueError, match='apply FindLandmarks'):
+        _ = first.landmarks
+    first.landmarks_vertex, second.landmarks_vertex = torch.tensor([[7], [3]])
+    found = Batch.from_data_list([first, second]).landmarks
+    assert found.tolist() == [[1, 1, 1], [0, 0, 3]]

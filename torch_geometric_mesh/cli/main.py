@@ -1,11 +1,11 @@
 import json
-import re
 import sys
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from ..utils.errors import Option, message_of
 from .parser import build_parser
 
 
@@ -50,13 +50,16 @@ def _run(command: str, options: dict[str, Any], as_json: bool) -> None:
         getattr(training, command)(**options)
 
 
-def _complain(kind: str, problem: object) -> None:
-    if isinstance(problem, OSError) and problem.filename:
-        problem = f'{problem.filename}: {problem.strerror}'
-    text = ' '.join(str(problem).splitlines())
-    text = re.sub(r"turn off the option '(\w+)'", r'give --no-\1', text)
-    text = re.sub(r"the option '(\w+)'", r'--\1', text)
+def _complain(kind: str, problem: BaseException) -> None:
+    text = ' '.join(message_of(problem).spelled(_flag).splitlines())
     print(f'tgmesh: {kind}: {text}', file=sys.stderr)
+
+
+def _flag(option: Option) -> str:
+    name = option.name.replace('_', '-')
+    if option.value is None or isinstance(option.value, bool):
+        return f'--no-{name}' if option.value is False else f'--{name}'
+    return f'--{name} {option.value}'
 
 
 def _outline(facts: dict[str, Any], indent: str = '') -> str:

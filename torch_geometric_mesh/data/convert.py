@@ -5,7 +5,7 @@ from torch import Tensor
 from torch_geometric.data import Batch, Data
 
 from ..geometry import face_centroids, majority, weld_vertices
-from ..geometry._arrays import mesh_arrays
+from ..utils.arrays import mesh_arrays
 from .mesh_data import MeshData
 
 
@@ -14,7 +14,8 @@ def as_mesh(data: Data) -> MeshData:
 
     The nodes of a plain ``Data(pos, face)`` are its vertices. Its per-vertex
     ``x`` and ``y`` move to the faces: integers by vote, floats by their mean.
-    A ``y`` for the whole mesh or for each face stays as it is.
+    A ``y`` for the whole mesh or for each face stays as it is; if faces and
+    vertices are as many, ``y`` belongs to the faces.
     """
     if not isinstance(data, Data) or 'pos' not in data or 'face' not in data:
         raise ValueError(f"expected a mesh with 'pos' and 'face', got {data!r}")
@@ -45,7 +46,7 @@ def _from_plain(data: Data) -> MeshData:
     values = data.to_dict()
     values.pop('num_nodes', None)
     pos, face = values.pop('pos'), values.pop('face').long()
-    for key in ('x', 'y'):
+    for key in ('x',) if face.size(1) == len(pos) else ('x', 'y'):
         value = values.get(key)
         if isinstance(value, Tensor) and value.shape[:1] == pos.shape[:1]:
             is_float = value.is_floating_point()

@@ -4,30 +4,29 @@ from typing import Any, Self
 import numpy as np
 import torch
 from torch import Tensor
-from torch_geometric.data import Data
+from torch_geometric.data import Batch
 from torch_geometric.data.data import DataEdgeAttr, DataTensorAttr, warn_or_raise
 from torch_geometric.data.storage import GlobalStorage
 from torch_geometric.utils import scatter, subgraph
 
 from ..geometry import face_centroids, weld_vertices
-from ..geometry._arrays import Array, mesh_arrays
 from ..geometry.weld import used_bounds
-from .pyramid import POINTS_INTO, PyramidLevel, pyramid_key
-from .tokens import Tokens
+from ..utils.arrays import Array, mesh_arrays
+from .channels import Channels
+from .structure import StructuredData, owner
 
 _LEVELS = {
     **dict.fromkeys(['pos', 'file_pos', 'weld', 'normal'], 'vertex'),
     **dict.fromkeys(['face', 'x', 'y', 'tex', 'hks', 'cluster', 'batch'], 'face'),
     **dict.fromkeys(['uv', 'texture_id', 'polygon', 'corner', 'confidence'], 'face'),
     **dict.fromkeys(['eigenvectors', 'texels'], 'face'),
-    **dict.fromkeys(['origin', 'ptr', 'token_group', 'token_count'], 'mesh'),
-    **dict.fromkeys(['token_level', 'token_ratios', 'token_home'], 'mesh'),
+    **dict.fromkeys(['origin', 'ptr'], 'mesh'),
 }
 _PREFIXES = ('vertex', 'face', 'edge', 'mesh')
 _ON_CPU = ('origin', 'file_pos')  # float64, which some devices lack.
 
 
-class MeshData(Data):
+class MeshData(StructuredData):
     """A triangle mesh whose nodes are its faces.
 
     ``x``, ``y``, ``batch`` and ``edge_index`` belong to faces, so stock PyG
@@ -72,14 +71,8 @@ class MeshData(Data):
         setattr(self, key, value)
 
     def __inc__(self, key: str, value: Any, *args: Any, **kwargs: Any) -> Any:
-        if key in ('face', 'weld', 'token_group'):
+        if key in ('face', 'weld'):
             return self.num_vertices
-        if key == 'token_home':
-            return self.num_nodes
-        if key == 'vertex_token':
-            return len(self.token_group)
-        if key in POINTS_INTO:
-            return len(self[POINTS_INTO[key]])
         if key == 'cluster':
             return self.num_clusters
         return super().__inc__(key, value, *args, **kwargs)
@@ -101,35 +94,18 @@ class MeshData(Data):
             return self.face
         return self.weld.index_select(0, self.face.flatten()).view(self.face.shape)
 
-    @property
-    def tokens(self) -> Tokens:
-        """The tokens and geodesic ranges that ``GeodesicRadius`` has stored."""
-        if 'token_group' not in self:
-            raise ValueError('the mesh has no tokens; apply GeodesicRadius first')
-        return Tokens(
-            self.token_group,
-            self.token_count,
-            self.token_level,
-            self.token_ratios,
-            self.token_home,
-            self.vertex_token,
-            self.vertex_token_weight,
-            self.face,
-        )
-
-    @property
-    def pyramid(self) -> list[PyramidLevel]:
-        """The faces, patches and regions of ``ShapePyramid`` or ``ScenePyramid``."""
-        if pyramid_key(0, 'x') not in self:
-            raise ValueError(
-                'the mesh has no pyramid; apply ShapePyramid or ScenePyramid'
-            )
-        return [
-            PyramidLevel(
-                *(self.get(pyramid_key(i, key)) for key in PyramidLevel._fields)
-            )
-            for i in range(3)
-        ]
+    def channel(self, name: str) -> Tensor:
+        """One of :class:`Channels` as float32 for each face, ``[F, C]``; of a channel
+        on the vertices, the mean over the corners. A batch gives all its faces'."""
+        if isinstance(self, Batch):
+            return torch.cat([mesh.channel(name) for mesh in self.to_data_list()])
+        channels = self.get('channels', Channels())
+        if name not in channels:
+            names = ', '.join({**channels.face, **channels.vertex}) or 'none'
+            raise ValueError(f'the mesh has no property {name!r}; it has {names}')
+        values = channels.face.get(name, channels.vertex.get(name))
+        values = values.reshape(len(values), -1).to(self.pos.device, torch.float32)
+        return values if name in channels.face else face_centroids(values, self.face)
 
     def centroids(self) -> Tensor:
         """The mean of each face's corners, ``[F, 3]``, relative to ``origin``."""
@@ -160,7 +136,7 @@ class MeshData(Data):
     def level(self, key: str) -> str:
         """What an attribute has one entry for: face, vertex, edge or mesh."""
         value = self[key]
-        if not isinstance(value, Tensor | Array) or value.ndim == 0:
+        if not isinstance(value, Tensor | Array) or value.ndim == 0 or owner(key):
             return 'mesh'
         length = value.shape[self.__cat_dim__(key, value)]
         if key == 'y' and length != self.num_nodes and length == self._num_meshes():
@@ -170,8 +146,6 @@ class MeshData(Data):
         if key in _LEVELS:
             return _LEVELS[key]
         prefix, underscore, _ = key.partition('_')
-        if underscore and prefix == 'pyramid':
-            return 'mesh'
         if underscore and prefix in _PREFIXES:
             return prefix
         return next((k for k, n in self._sizes().items() if n == length), 'mesh')
@@ -203,10 +177,10 @@ class MeshData(Data):
         Unused vertices are dropped and clusters are renumbered. ``polygon``
         still names the faces of the file.
         """
-        if 'token_group' in self or pyramid_key(0, 'x') in self:
+        for structure in filter(None, map(owner, self.keys())):
             raise ValueError(
-                'tokens and pyramids cannot be cut; crop before GeodesicRadius, '
-                'ShapePyramid or ScenePyramid'
+                f'the {structure.name} of a mesh cannot be cut; crop before '
+                f'{structure.made_by}'
             )
         if subset.dtype == torch.bool:
             if subset.shape != (self.num_nodes,):
@@ -239,6 +213,8 @@ class MeshData(Data):
                 out[key] = value.take(index.cpu().numpy(), dim)
         for key, value in links.items():
             out[key] = value
+        if isinstance(out.get('channels'), Channels):
+            out.channels = out.channels.select(subset, vertex)
         if 'weld' in out:  # A representative may have gone with its faces.
             group = out.weld.unique(return_inverse=True)[1]
             own = torch.arange(len(vertex), device=group.device)
@@ -288,5 +264,5 @@ class MeshData(Data):
 
 # Lets ``torch.load`` open a saved mesh without running code from the file.
 torch.serialization.add_safe_globals(
-    [MeshData, GlobalStorage, DataTensorAttr, DataEdgeAttr]
+    [MeshData, Channels, GlobalStorage, DataTensorAttr, DataEdgeAttr]
 )

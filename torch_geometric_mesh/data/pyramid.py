@@ -1,18 +1,23 @@
+from collections.abc import Mapping, Sequence
+from itertools import count, takewhile
 from typing import NamedTuple
 
+import torch
 from torch import Tensor
+from torch_geometric.data import Data
 
-LEVELS = ('face', 'patch', 'region')
+from ..utils.arrays import Array
+from .structure import Structure
 
 
 class PyramidLevel(NamedTuple):
-    """One level of ``data.pyramid``, whose nodes are faces, patches or regions.
+    """One level of ``data.pyramid``, from the finest to the coarsest.
 
     Attributes:
         x: Their features, ``[N, C]``.
         edge_index: Links, from a neighbour to its node, ``[2, E]``.
         edge_attr: The links' features, ``[E, 8]``.
-        parent: Each node's node in the next level, ``[N]``; regions have none.
+        parent: Each node's node in the next level, ``[N]``; the last level has none.
         share: Its weight in that one's mean, ``[N]``.
     """
 
@@ -23,12 +28,35 @@ class PyramidLevel(NamedTuple):
     share: Tensor | None
 
 
-def pyramid_key(level: int, field: str) -> str:
-    """The attribute of a mesh that holds a level's field."""
-    return f'pyramid_{LEVELS[level]}_{field}'
+class Pyramid(Structure):
+    """A hierarchy of any depth. ``data.pyramid`` is a list of :class:`PyramidLevel`."""
+
+    name = 'pyramid'
+    made_by = 'ShapePyramid or ScenePyramid'
+
+    @staticmethod
+    def store(data: Data, levels: Sequence[Mapping[str, Tensor | Array]]) -> None:
+        """Replaces the pyramid of ``data`` by ``levels``, each given as its fields."""
+        for key in filter(Pyramid.owns, data.keys()):
+            del data[key]
+        for number, level in enumerate(levels):
+            for field, value in level.items():
+                data[_key(number, field)] = torch.as_tensor(value).to(data.pos.device)
+
+    @classmethod
+    def increment(cls, data: Data, key: str) -> int:
+        _, number, field = key.split('_', 2)
+        above = {'edge_index': 0, 'parent': 1}.get(field)
+        return 0 if above is None else len(data[_key(int(number) + above, 'x')])
+
+    @classmethod
+    def view(cls, data: Data) -> list[PyramidLevel]:
+        numbers = takewhile(lambda number: _key(number, 'x') in data, count())
+        return [
+            PyramidLevel(*(data.get(_key(n, field)) for field in PyramidLevel._fields))
+            for n in numbers
+        ]
 
 
-# For each attribute that holds indices, the one whose rows they count.
-POINTS_INTO = {pyramid_key(i, 'edge_index'): pyramid_key(i, 'x') for i in range(3)} | {
-    pyramid_key(i, 'parent'): pyramid_key(i + 1, 'x') for i in range(2)
-}
+def _key(number: int, field: str) -> str:
+    return f'pyramid_{number}_{field}'

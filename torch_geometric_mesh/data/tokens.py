@@ -3,10 +3,24 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch_geometric.data import Data
+
+from .structure import Structure
+
+# Each field of Tokens, and the attribute of the mesh that holds it.
+_KEYS = {
+    'group': 'token_group',
+    'count': 'token_count',
+    'level': 'token_level',
+    'ratios': 'token_ratios',
+    'home': 'token_home',
+    'nearest': 'vertex_token',
+    'weight': 'vertex_token_weight',
+}
 
 
 @dataclass
-class Tokens:
+class Tokens(Structure):
     """What ``GeodesicRadius`` has stored on a mesh or a batch: ``data.tokens``.
 
     Attributes:
@@ -21,6 +35,9 @@ class Tokens:
         face: The mesh's faces, ``[3, F]``.
     """
 
+    name = 'tokens'
+    made_by = 'GeodesicRadius'
+
     group: Tensor
     count: Tensor
     level: Tensor
@@ -31,6 +48,22 @@ class Tokens:
     face: Tensor
     # What layers derive from a range, so that those at the same range share it.
     cache: dict[int, Any] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def owns(cls, key: str) -> bool:
+        return key in _KEYS.values()
+
+    @classmethod
+    def increment(cls, data: Data, key: str) -> int:
+        return {
+            'token_group': data.num_vertices,
+            'token_home': data.num_nodes,
+            'vertex_token': len(data.token_group),
+        }.get(key, 0)
+
+    @classmethod
+    def view(cls, data: Data) -> 'Tokens':
+        return cls(**{field: data[key] for field, key in _KEYS.items()}, face=data.face)
 
     @property
     def batch(self) -> Tensor:

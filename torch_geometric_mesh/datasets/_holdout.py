@@ -3,7 +3,7 @@ import torch
 from torch import Tensor
 
 from ..data import MeshData
-from ..geometry._arrays import Array
+from ..utils.arrays import Array
 
 _TRIES = 16
 

@@ -9,8 +9,8 @@ from torch import Tensor
 
 from ..data import MeshData
 from ..geometry import majority
-from ..geometry._arrays import Array
 from ..io import read_labels, read_mesh
+from ..utils.arrays import Array
 from .cache import Source
 
 

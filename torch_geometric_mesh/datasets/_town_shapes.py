@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..geometry._arrays import Array
+from ..utils.arrays import Array
 
 GRASS, ROAD, VEHICLE, FURNITURE, ROOF, FACADE, SHRUB, TREE, SOIL, WALL, CHIMNEY = range(
     11

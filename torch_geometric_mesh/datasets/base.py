@@ -4,7 +4,7 @@ from pathlib import Path
 
 from torch_geometric.data import InMemoryDataset
 
-from ..io._files import PathLike
+from ..utils.files import PathLike
 from .cache import MeshCache, Source
 
 SPLITS = ('train', 'val', 'test')

@@ -11,10 +11,11 @@ from tqdm import tqdm
 
 from .. import __version__
 from ..data import MeshData
-from ..io._files import atomic_write, naming, raise_together
 from ..io.obj import library_paths
 from ..io.texture import texture_file
-from ._fingerprint import fingerprint
+from ..utils.errors import naming, raise_together
+from ..utils.files import atomic_write
+from ..utils.fingerprint import fingerprint
 
 FORMAT_VERSION = 1
 

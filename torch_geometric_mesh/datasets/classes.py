@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 
 from ..data import MeshData
-from ..io._files import one_line
-from ..io._polygons import MAX_NAMED_ID
 from ..io.palette import label_names
+from ..io.polygons import MAX_NAMED_ID
+from ..utils.files import one_line
 
 ClassMap = Mapping[int | str, str]
 

@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import Any
 
-from ..io._files import PathLike
+from ..utils.files import PathLike
 from ._holdout import held_out
 from ._meshcnn import meshcnn_sources
 from .cache import Source

@@ -10,7 +10,7 @@ from torch import Tensor
 from ..data import MeshData
 from ..geometry import face_centroids
 from ..io import read_mesh
-from ..io._files import PathLike
+from ..utils.files import PathLike
 from .base import MeshDataset
 from .cache import Source
 

@@ -6,8 +6,8 @@ import torch
 
 from ..data import MeshData
 from ..io import read_mesh
-from ..io._files import PathLike
 from ..io.labels import read_label_file
+from ..utils.files import PathLike
 from .cache import Source
 from .shapes import ShapeDataset
 

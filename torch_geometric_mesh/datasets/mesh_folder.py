@@ -11,8 +11,9 @@ from torch_geometric.data import Dataset
 
 from ..data import MeshData
 from ..io import MESH_SUFFIXES, read_labelled_mesh
-from ..io._files import PathLike, naming
 from ..io.discover import label_files
+from ..utils.errors import naming
+from ..utils.files import PathLike
 from ._holdout import held_out, held_out_region
 from .base import check_split
 from .cache import MeshCache, Source

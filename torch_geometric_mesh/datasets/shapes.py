@@ -5,7 +5,7 @@ from typing import Any
 
 from ..data import MeshData
 from ..io import read_mesh
-from ..io._files import PathLike
+from ..utils.files import PathLike
 from ._download import download, fetching, new_folder, unpack
 from ._holdout import held_out
 from .base import MeshDataset

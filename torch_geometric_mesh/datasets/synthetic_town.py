@@ -8,9 +8,9 @@ from tqdm import tqdm
 
 from ..data import MeshData
 from ..geometry import face_centroids, weld_vertices
-from ..geometry._arrays import Array
 from ..io import write_mesh
-from ..io._files import PathLike
+from ..utils.arrays import Array
+from ..utils.files import PathLike
 from ._download import new_folder
 from ._town_shapes import SHRUB, TILE, TREE, Patch, Town
 from .base import SPLITS

@@ -2,8 +2,8 @@ import numpy as np
 import qdldl
 import scipy.sparse as sp
 
-from ._arrays import Array
-from ._kernel import kernel
+from ..utils.arrays import Array
+from ..utils.kernel import kernel
 
 
 class Factor:

@@ -3,7 +3,7 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 
-from ._arrays import Array
+from ..utils.arrays import Array
 from ._factor import Factor
 
 _BLOCK = 16

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ._arrays import Array
-from ._kernel import kernel
+from ..utils.arrays import Array
+from ..utils.kernel import kernel
 from .adjacency import link_starts, neighbor_fans
 
 f32 = np.float32

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from ._arrays import Array
-from ._kernel import kernel
+from ..utils.arrays import Array
+from ..utils.kernel import kernel
 from ._level import Level, cross, dot, f32, length, offset, row
 
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ._arrays import Array
-from ._kernel import kernel
+from ..utils.arrays import Array
+from ..utils.kernel import kernel
 from ._level import Level, f32, length, offset
 
 _CREASE_COST = 6.0

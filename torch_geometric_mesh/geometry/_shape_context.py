@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from ._arrays import Array
-from ._kernel import kernel, vector_kernel
+from ..utils.arrays import Array
+from ..utils.kernel import kernel, vector_kernel
 from ._level import Level, f32, length, offset
 
 _MAX_SWEEPS = 30

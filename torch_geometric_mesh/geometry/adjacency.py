@@ -1,8 +1,8 @@
 import numpy as np
 from torch import Tensor
 
-from ._arrays import Array, face_array, like
-from ._kernel import kernel
+from ..utils.arrays import Array, face_array, like
+from ..utils.kernel import kernel
 
 MAX_FACES_PER_EDGE = 4096
 

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ._arrays import Array, face_array, like, mesh_arrays, to_array
-from ._kernel import kernel, spans, thread_map
+from ..utils.arrays import Array, face_array, like, mesh_arrays, to_array
+from ..utils.kernel import kernel, spans, thread_map
 from .adjacency import neighbor_fans
 
 

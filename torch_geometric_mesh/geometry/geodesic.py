@@ -5,10 +5,10 @@ import scipy.sparse as sp
 from scipy.sparse.csgraph import dijkstra
 from torch import Tensor
 
-from ._arrays import Array, index_array, like
+from ..utils.arrays import Array, index_array, like
+from ..utils.kernel import kernel, spans, thread_map
 from ._factor import Factor
-from ._kernel import kernel, spans, thread_map
-from ._surface import Surface
+from .surface import Surface
 
 _COLUMNS = 32
 # Heat falls as exp(-distance / sqrt(t)), and its square must stay within float64.

@@ -3,7 +3,7 @@ from collections.abc import Sequence
 import numpy as np
 from torch import Tensor
 
-from ._arrays import Array, like, point_array
+from ..utils.arrays import Array, like, point_array
 
 _ROW = 1 << 31
 

@@ -4,8 +4,8 @@ import numpy as np
 from scipy.spatial import cKDTree
 from torch import Tensor
 
-from ._arrays import Array, like, point_array
-from ._kernel import kernel, spans, thread_map
+from ..utils.arrays import Array, like, point_array
+from ..utils.kernel import kernel, spans, thread_map
 
 _NEIGHBORS = 12  # A cell on a surface touches about six others.
 _MAX_STEPS = 40

@@ -2,8 +2,8 @@ import numpy as np
 import scipy.sparse as sp
 from torch import Tensor
 
-from ._arrays import Array
-from ._surface import Surface
+from ..utils.arrays import Array
+from .surface import Surface
 
 
 def laplacian(pos: Tensor | Array, face: Tensor | Array) -> tuple[sp.csr_array, Array]:

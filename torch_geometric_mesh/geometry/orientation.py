@@ -3,7 +3,7 @@ import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 from torch import Tensor
 
-from ._arrays import Array, like, mesh_arrays
+from ..utils.arrays import Array, like, mesh_arrays
 from .adjacency import edge_fans
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 from torch import Tensor
 
-from ._arrays import Array, like, point_array
+from ..utils.arrays import Array, like, point_array
 
 
 def partition_points(pos: Tensor | Array, max_size: int) -> list[Tensor]:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial import cKDTree
 from torch import Tensor
 
-from ._arrays import Array, mesh_arrays
+from ..utils.arrays import Array, mesh_arrays
 from ._level import Level, f32, face_level, link_owners, merge
 from ._local_features import (
     corner_features,

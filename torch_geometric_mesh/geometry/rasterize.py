@@ -3,8 +3,8 @@ import math
 import numpy as np
 from torch import Tensor
 
-from ._arrays import Array, like, to_array
-from ._kernel import kernel, spans, thread_map
+from ..utils.arrays import Array, like, to_array
+from ..utils.kernel import kernel, spans, thread_map
 
 MAX_UV = 1e6
 _EXACT_REPEATS = 4

@@ -1,8 +1,8 @@
 import numpy as np
 from torch import Tensor
 
-from ._arrays import Array, like, point_array
-from ._kernel import kernel
+from ..utils.arrays import Array, like, point_array
+from ..utils.kernel import kernel
 
 
 def farthest_points(pos: Tensor | Array, count: int) -> Tensor:

@@ -5,9 +5,9 @@ from itertools import pairwise
 import numpy as np
 from torch import Tensor
 
-from ._arrays import Array, like
+from ..utils.arrays import Array, like
 from ._lanczos import lowest_eigenpairs
-from ._surface import Surface
+from .surface import Surface
 
 
 def _spectra(

@@ -6,13 +6,13 @@ import torch
 from scipy.spatial import cKDTree
 from torch import Tensor
 
-from ._arrays import Array, like
-from ._kernel import kernel
-from ._surface import Surface
+from ..utils.arrays import Array, like
+from ..utils.kernel import kernel
 from .faces import face_centroids
 from .geodesic import HeatMethod
 from .partition import partition_points
 from .sampling import farthest_points
+from .surface import Surface
 from .weld import weld_vertices
 
 NEAREST = 3

@@ -1,7 +1,7 @@
 import numpy as np
 
-from ._arrays import Array
-from ._kernel import kernel
+from ..utils.arrays import Array
+from ..utils.kernel import kernel
 
 MAX_POLYGON_CORNERS = 20_000
 

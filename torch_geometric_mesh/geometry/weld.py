@@ -1,8 +1,8 @@
 import numpy as np
 from torch import Tensor
 
-from ._arrays import Array, face_array, like, point_array
-from ._kernel import kernel
+from ..utils.arrays import Array, face_array, like, point_array
+from ..utils.kernel import kernel
 
 
 def weld_vertices(pos: Tensor | Array) -> Tensor:

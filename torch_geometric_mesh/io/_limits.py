@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from ..geometry._arrays import check_face_count
+from ..utils.arrays import check_face_count
 
 MAX_FILE_SIZE = 32 << 30
 

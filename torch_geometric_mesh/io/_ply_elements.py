@@ -5,8 +5,8 @@ from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
-from ..geometry._arrays import Array, ragged_range
-from ..geometry._kernel import kernel
+from ..utils.arrays import Array, ragged_range
+from ..utils.kernel import kernel
 from ._rows import SLOTS, join_rows, write_rows
 from ._table import Table, decode, encode, integers
 

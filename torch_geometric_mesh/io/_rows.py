@@ -6,8 +6,8 @@ from typing import BinaryIO
 import numpy as np
 import orjson
 
-from ..geometry._arrays import Array, ragged_range
-from ..geometry._kernel import kernel, spans
+from ..utils.arrays import Array, ragged_range
+from ..utils.kernel import kernel, spans
 
 # In a template, each of these takes the next number of the stream at its position.
 SLOTS = '\x00\x01\x02\x03\x04\x05\x06\x07'

@@ -7,8 +7,8 @@ from typing import NoReturn
 
 import numpy as np
 
-from ..geometry._arrays import Array
-from ..geometry._kernel import kernel, thread_map
+from ..utils.arrays import Array
+from ..utils.kernel import kernel, thread_map
 
 OTHER, VERTEX, UV, FACE, NORMAL = range(5)
 

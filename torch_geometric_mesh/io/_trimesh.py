@@ -6,7 +6,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from ._polygons import Labels, Polygons
+from .polygons import Labels, Polygons
 
 
 def _load(path: Path) -> list[tuple[str, Any, np.ndarray]]:

@@ -5,10 +5,11 @@ from pathlib import Path
 import numpy as np
 
 from ..data import MeshData
-from ._files import PathLike, naming
-from ._polygons import Labels, Polygons
+from ..utils.errors import naming
+from ..utils.files import PathLike
 from .labels import find_labels
 from .mesh import labelled, read_polygons
+from .polygons import Labels, Polygons
 
 _ENDINGS = ('.txt', '.seg', '.npy', '.csv', '_labels.txt')
 _PROPERTIES = ('label', 'labels', 'class', 'classification', 'class_id', 'category')

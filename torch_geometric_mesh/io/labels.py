@@ -7,11 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..geometry._arrays import Array, to_array
-from ._files import PathLike, atomic_write, naming
-from ._polygons import Labels, Polygons, labels_by_name
+from ..utils.arrays import Array, to_array
+from ..utils.errors import naming
+from ..utils.files import PathLike, atomic_write
 from ._rows import write_matrix
 from ._table import Table, integers
+from .polygons import Labels, Polygons, labels_by_name
 
 LabelSource = PathLike | Tensor | Array | list[int]
 

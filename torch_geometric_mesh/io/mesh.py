@@ -6,9 +6,9 @@ from torch_geometric.data import Data
 
 from ..data import MeshData, as_mesh
 from ..data.convert import single_mesh
-from ._files import PathLike, atomic_write, naming
+from ..utils.errors import naming
+from ..utils.files import PathLike, atomic_write
 from ._limits import check_limits
-from ._polygons import Labels, Polygons
 from ._table import integers
 from ._trimesh import read_trimesh, write_trimesh
 from .labels import LabelSource, find_labels
@@ -16,6 +16,7 @@ from .obj import read_obj, write_obj
 from .off import read_off, write_off
 from .palette import Palette, label_colors
 from .ply import read_ply, write_ply
+from .polygons import Labels, Polygons
 from .texture import texture_reference
 
 # Each format's reader, its writer, and what it cannot hold.

@@ -2,7 +2,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from ._files import beside, naming
+from ..utils.errors import naming
+from ..utils.files import beside
 from ._table import decode
 
 _OPTION = re.compile(

@@ -6,9 +6,8 @@ from typing import BinaryIO
 import numpy as np
 
 from ..geometry import weld_vertices
-from ..geometry._arrays import Array, ragged_range
-from ._files import atomic_write, beside, one_line
-from ._polygons import Labels, Polygons, commented_names, labels_by_name, name_comments
+from ..utils.arrays import Array, ragged_range
+from ..utils.files import atomic_write, beside, one_line
 from ._rows import NUMBER, write_matrix, write_rows
 from ._table import (
     FACE,
@@ -20,6 +19,7 @@ from ._table import (
     encode,
 )
 from .mtl import Material, read_mtl, split_keyword
+from .polygons import Labels, Polygons, commented_names, labels_by_name, name_comments
 
 _SOURCES = {'usemtl': 'material', 'g': 'group', 'o': 'object'}
 _LABEL_GROUP = re.compile(r'label_(-?\d{1,18})')

@@ -4,10 +4,10 @@ from typing import BinaryIO
 
 import numpy as np
 
-from ..geometry._arrays import ragged_range
-from ._polygons import Labels, Polygons, commented_names, name_comments
+from ..utils.arrays import ragged_range
 from ._rows import NUMBER, join_rows, write_matrix, write_rows
 from ._table import Table, decode, encode, integers
+from .polygons import Labels, Polygons, commented_names, name_comments
 
 # Some exporters, ModelNet's among them, run the counts into the keyword.
 _KEYWORD = re.compile(rb'(?:\xef\xbb\xbf)?(?:\s|#[^\r\n]*+)*+(?:ST)?(C?)(N?)OFF')

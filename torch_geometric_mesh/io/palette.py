@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from torch import Tensor
 
-from ..geometry._arrays import Array, to_array
+from ..utils.arrays import Array, to_array
 
 Palette = Sequence[Sequence[int]]
 

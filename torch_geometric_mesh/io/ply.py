@@ -3,12 +3,12 @@ from typing import BinaryIO
 
 import numpy as np
 
-from ..geometry._arrays import Array, point_array, ragged_range
-from ._files import beside
+from ..utils.arrays import Array, point_array, ragged_range
+from ..utils.files import beside
 from ._ply_elements import Column, read_elements, write_elements
-from ._polygons import Labels, Polygons, commented_names, name_comments
 from ._table import integers
 from .mtl import split_keyword
+from .polygons import Labels, Polygons, commented_names, name_comments
 
 _VERTEX_UVS = (('s', 't'), ('u', 'v'), ('texture_u', 'texture_v'))
 

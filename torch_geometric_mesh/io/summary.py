@@ -4,14 +4,15 @@ from typing import Any
 import numpy as np
 
 from ..geometry import face_areas_normals
-from ..geometry._surface import Surface
 from ..geometry.adjacency import edge_fans
-from ._files import PathLike, naming
-from ._polygons import Labels
+from ..geometry.surface import Surface
+from ..utils.errors import naming
+from ..utils.files import PathLike
 from .discover import label_sources
 from .labels import find_labels
 from .mesh import read_polygons
 from .palette import label_names
+from .polygons import Labels
 from .texture import texture_exists
 
 

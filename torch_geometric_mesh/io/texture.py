@@ -9,9 +9,10 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from ..geometry._arrays import Array
-from ..geometry._kernel import spans
-from ._files import PathLike, atomic_write, naming, one_line
+from ..utils.arrays import Array
+from ..utils.errors import naming
+from ..utils.files import PathLike, atomic_write, one_line
+from ..utils.kernel import spans
 from ._trimesh import embedded_image
 
 MAX_PIXELS = 32768**2

@@ -6,8 +6,8 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 from torch_geometric.nn import MessagePassing
 
-from ..geometry._arrays import Array, index_array, to_array
-from ..geometry._kernel import vector_kernel
+from ..utils.arrays import Array, index_array, to_array
+from ..utils.kernel import vector_kernel
 from ._basics import check_backend
 
 _FUSED_EDGE_CHANNELS = 8

@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from itertools import pairwise
 
 import torch
 from torch import Tensor
@@ -15,11 +16,11 @@ _MAX_DEVIATIONS = 8
 
 
 class SurfaceFormer(torch.nn.Module):
-    """A U-shaped network on a mesh's faces, patches and regions.
+    """A U-shaped network on a pyramid of any depth.
 
-    Faces and patches mix with their neighbours through :class:`SurfaceConv`, on the way
-    up and again on the way down. Regions attend to each other through
-    :class:`PairAttention`. Only the few regions are wide, so a face costs little.
+    The fine levels mix with their neighbours through :class:`SurfaceConv`, on the way
+    up and again on the way down. The coarse ones attend to each other through
+    :class:`PairAttention`. Only the few coarse nodes are wide, so a face costs little.
     Call :meth:`fit_statistics` before training.
 
     Args:
@@ -27,13 +28,14 @@ class SurfaceFormer(torch.nn.Module):
         pyramid_channels: The ``channels`` of ``ShapePyramid`` or ``ScenePyramid``.
         in_channels: The columns of ``x``, which holds any further face features.
         texture: The ``resolution`` of ``TextureSamples``, or 0 for no texture.
-        channels: The widths of faces, patches and regions.
-        encoder_layers: The blocks on each of them on the way up.
-        decoder_layers: The blocks on faces and on patches on the way down.
+        channels: The width of each level, from the finest.
+        encoder_layers: The blocks on each level on the way up.
+        decoder_layers: The blocks on each level but the last on the way down.
         heads: The number of attention heads.
         dropout: The share of nodes whose own features are hidden in training.
-        noise: The deviation of training noise on the features of patches and regions.
+        noise: The deviation of training noise on the features above the finest level.
         backend: See :class:`SurfaceConv` and :class:`PairAttention`.
+        attention_levels: How many of the coarsest levels attend.
 
     Shapes:
         ``data.pyramid``, x ``[F, in_channels]``, texels ``[F, texture ** 2, 3]`` ->
@@ -53,31 +55,37 @@ class SurfaceFormer(torch.nn.Module):
         dropout: float = 0.1,
         noise: float = 0.1,
         backend: str = 'auto',
+        attention_levels: int = 1,
     ) -> None:
         super().__init__()
+        depth = len(pyramid_channels)
+        if not depth == len(channels) == len(encoder_layers) == len(decoder_layers) + 1:
+            raise ValueError(
+                f"a pyramid of {depth} levels needs {depth} 'channels' and "
+                f"'encoder_layers', and {depth - 1} 'decoder_layers'"
+            )
         self.in_channels, self.dropout, self.noise = in_channels, dropout, noise
         inputs = [pyramid_channels[0] + in_channels, *pyramid_channels[1:]]
         self.scalers = ModuleList(map(FeatureScaler, inputs))
         self.embedding = ModuleList(mlp(n, c, c) for n, c in zip(inputs, channels))
         self.texture = TextureEncoder(channels[0], texture) if texture else None
 
-        def convolutions(counts: Sequence[int]) -> ModuleList:
+        def block(level: int) -> torch.nn.Module:
+            if level < depth - attention_levels:
+                return _ConvBlock(channels[level], backend)
+            return _AttentionBlock(channels[level], heads, backend)
+
+        def blocks(counts: Sequence[int]) -> ModuleList:
             return ModuleList(
-                ModuleList(_ConvBlock(channels[i], backend) for _ in range(counts[i]))
-                for i in range(2)
+                ModuleList(block(level) for _ in range(count))
+                for level, count in enumerate(counts)
             )
 
-        self.encoder = convolutions(encoder_layers)
-        self.encoder.append(
-            ModuleList(
-                _AttentionBlock(channels[2], heads, backend)
-                for _ in range(encoder_layers[2])
-            )
-        )
-        self.norm = LayerNorm(channels[2])
-        self.decoder = convolutions(decoder_layers)
-        self.widen = ModuleList(Linear(channels[i], channels[i + 1]) for i in range(2))
-        self.narrow = ModuleList(Linear(channels[i + 1], channels[i]) for i in range(2))
+        self.encoder = blocks(encoder_layers)
+        self.norm = LayerNorm(channels[-1])
+        self.decoder = blocks(decoder_layers)
+        self.widen = ModuleList(Linear(a, b) for a, b in pairwise(channels))
+        self.narrow = ModuleList(Linear(b, a) for a, b in pairwise(channels))
         self.head = Linear(channels[0], out_channels)
 
     def reset_parameters(self) -> None:
@@ -139,8 +147,8 @@ class SurfaceFormer(torch.nn.Module):
                     0, level.parent, maps[i] * level.share[:, None].to(mean)
                 )
                 maps[i + 1] = maps[i + 1] + self.widen[i](mean)
-        h = self.norm(maps[2])
-        for i in (1, 0):
+        h = self.norm(maps[-1])
+        for i in reversed(range(len(maps) - 1)):
             h = maps[i] + self.narrow[i](h).index_select(0, pyramid[i].parent)
             h = _run(self.decoder[i], h, pyramid[i])
         return self.head(h)

@@ -18,7 +18,7 @@ from lightning.pytorch.plugins.io import TorchCheckpointIO
 from lightning.pytorch.utilities import rank_zero_only
 from tqdm import tqdm
 
-from ..io._files import atomic_write
+from ..utils.files import atomic_write
 from .charts import plot_curves
 from .checkpoint import save_model
 from .module import SegmentationModule

@@ -3,7 +3,7 @@ from collections.abc import Mapping, Sequence
 from matplotlib.figure import Figure
 from torch import Tensor
 
-from ..io._files import PathLike, atomic_write
+from ..utils.files import PathLike, atomic_write
 
 _MOST_NUMBERS = 25
 

@@ -5,7 +5,8 @@ from typing import Any
 import torch
 
 from ..datasets import Classes
-from ..io._files import PathLike, atomic_write, naming
+from ..utils.errors import naming
+from ..utils.files import PathLike, atomic_write
 from .precision import Device, best_device
 from .recipe import Recipe
 from .segmenter import Segmenter

@@ -7,7 +7,8 @@ from tqdm import tqdm
 from ..data import MeshData
 from ..datasets.mesh_folder import list_meshes
 from ..io import read_labelled_mesh
-from ..io._files import PathLike, naming
+from ..utils.errors import naming
+from ..utils.files import PathLike
 from .checkpoint import as_segmenter
 from .metrics import Scores
 from .segmenter import Segmenter

@@ -5,7 +5,7 @@ import torch
 from torch_geometric.data import Batch
 
 from ..data import MeshData
-from ..io._files import PathLike
+from ..utils.files import PathLike
 from .recipe import inputs
 from .samples import Samples
 from .segmenter import Segmenter

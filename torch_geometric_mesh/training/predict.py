@@ -9,8 +9,9 @@ from tqdm import tqdm
 
 from ..datasets.mesh_folder import list_meshes
 from ..io import write_labels, write_mesh
-from ..io._files import PathLike, naming, raise_together
 from ..io.mesh import read_polygons
+from ..utils.errors import naming, raise_together
+from ..utils.files import PathLike
 from .checkpoint import as_segmenter
 from .segmenter import Segmenter
 

@@ -10,7 +10,7 @@ from torch_geometric.utils import scatter
 from ..data import MeshData, as_mesh
 from ..datasets import Classes
 from ..geometry import face_areas_normals
-from ..geometry._kernel import thread_stream
+from ..utils.kernel import thread_stream
 from .metrics import Scores
 from .precision import autocast
 from .recipe import Recipe, compose, inputs

@@ -7,12 +7,13 @@ from pathlib import Path
 import torch
 
 from ..datasets import MeshFolder
-from ..datasets._fingerprint import fingerprint
 from ..datasets.classes import ClassMap
 from ..datasets.mesh_folder import list_meshes
 from ..io import read_mesh
-from ..io._files import PathLike, atomic_write
 from ..io.texture import texture_exists
+from ..utils.errors import Message, Option
+from ..utils.files import PathLike, atomic_write
+from ..utils.fingerprint import fingerprint
 from .checkpoint import load_model, save_model, with_classes
 from .fit import check_budget, fit
 from .precision import best_device, uses_bfloat16
@@ -79,7 +80,7 @@ def train(
         raise IsADirectoryError(f'{out}: the model needs the name of a file')
     if out.exists() and not overwrite:
         raise FileExistsError(
-            f"{out}: it exists; replace it with the option 'overwrite'"
+            Message(f'{out}: it exists; replace it with ', Option('overwrite'))
         )
     if init is not None and (model or kind or not texture):
         raise ValueError("'init' brings its own model, kind and use of texture")

@@ -4,9 +4,9 @@ import torch
 from torch import Tensor
 
 from ..data import MeshData
-from ..geometry._arrays import Array
-from ..io._files import naming
 from ..io.texture import read_texture
+from ..utils.arrays import Array
+from ..utils.errors import naming
 
 
 def fill_from_atlases(

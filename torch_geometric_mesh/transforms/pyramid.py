@@ -1,7 +1,4 @@
-import torch
-
-from ..data import MeshData
-from ..data.pyramid import pyramid_key
+from ..data import MeshData, Pyramid
 from ..geometry.pyramid import Levels, scene_pyramid, shape_pyramid
 from .base import MeshTransform, axis_number, draw_seed, positive
 
@@ -79,9 +76,5 @@ class ScenePyramid(MeshTransform):
 
 
 def _store(data: MeshData, levels: Levels) -> MeshData:
-    for number, level in enumerate(levels):
-        for field, value in level.items():
-            data[pyramid_key(number, field)] = torch.from_numpy(value).to(
-                data.pos.device
-            )
+    Pyramid.store(data, levels)
     return data

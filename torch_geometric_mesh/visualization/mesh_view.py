@@ -14,11 +14,11 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from ..data import MeshData, as_mesh
-from ..geometry._arrays import Array
 from ..io import label_colors
-from ..io._files import PathLike, atomic_write
 from ..io.palette import label_names
 from ..transforms import TextureStats
+from ..utils.arrays import Array
+from ..utils.files import PathLike, atomic_write
 
 MAX_FACES = 3_000_000
 

@@ -12,9 +12,9 @@ from torch_geometric.data import Data
 from ..data import as_mesh
 from ..geometry import face_areas_normals
 from ..io import label_colors
-from ..io._files import PathLike
 from ..io.palette import Palette, label_names
 from ..training.charts import save_figure
+from ..utils.files import PathLike
 
 _UNLABELLED = 0.3
 

@@ -7,11 +7,12 @@ from torch import Tensor
 
 from ..data import MeshData
 from ..io import MESH_SUFFIXES, read_labelled_mesh
-from ..io._files import PathLike, naming
 from ..io.discover import label_sources, with_found_labels
 from ..io.labels import find_labels
 from ..io.mesh import labelled, read_polygons
 from ..io.texture import texture_exists
+from ..utils.errors import naming
+from ..utils.files import PathLike
 from .mesh_view import MeshView
 
 

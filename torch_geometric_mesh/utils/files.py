@@ -1,6 +1,6 @@
 import os
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -20,27 +20,6 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
-
-
-@contextmanager
-def naming(path: PathLike) -> Iterator[None]:
-    """Puts the file's name in front of any ``ValueError`` raised inside."""
-    try:
-        yield
-    except ValueError as error:
-        if str(error).startswith(f'{path}: '):
-            raise
-        raise ValueError(f'{path}: {error}') from error
-
-
-def raise_together(errors: Sequence[Exception]) -> None:
-    """Raises the errors of several files, if there are any, as one line."""
-    if len(errors) > 1:
-        names = [str(error).partition(': ')[0] for error in errors[1:]]
-        others = ', '.join(names[:5] + ['...'] * (len(names) > 5))
-        raise ValueError(f'{errors[0]} ({len(errors) - 1} more failed: {others})')
-    if errors:
-        raise errors[0]
 
 
 def beside(path: Path, name: str) -> str:

@@ -6,7 +6,7 @@ import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 from torch import Tensor
 
-from ._arrays import Array, mesh_arrays
+from ..utils.arrays import Array, mesh_arrays
 from .weld import used_vertices, weld_vertices
 
 MAX_VERTICES = 4_000_000

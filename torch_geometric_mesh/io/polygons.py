@@ -9,9 +9,9 @@ import numpy as np
 import torch
 
 from ..data import MeshData
-from ..geometry._arrays import Array, mesh_arrays, to_array
 from ..geometry.triangulate import triangulate
-from ._files import one_line
+from ..utils.arrays import Array, mesh_arrays, to_array
+from ..utils.files import one_line
 
 MAX_NAMED_ID = 65_535
 

@@ -1,0 +1,42 @@
+import argparse
+
+from .arguments import LABELS, add_processes, class_map, count, items
+
+
+def add_train_arguments(train: argparse.ArgumentParser) -> None:
+    add = train.add_argument
+    add('data', help='a folder of meshes, or one with train/ and perhaps val/')
+    add('--out', required=True, help="the model's file, such as model.pt")
+    add(
+        '--model',
+        metavar='NAME',
+        help='surfaceformer (default), meshformer, nomeformer or nomeformer-large',
+    )
+    add(
+        '--max-time',
+        type=float,
+        metavar='SECONDS',
+        help='from the first training step (default: 600)',
+    )
+    add('--max-steps', type=count, metavar='N', help='a budget that repeats exactly')
+    add('--kind', choices=['shape', 'scene'], help='(default: told from the meshes)')
+    add('--no-texture', dest='texture', action='store_false', help='use geometry alone')
+    add('--init', metavar='MODEL', help='a model to fine-tune, on any classes')
+    add('--labels', metavar='SOURCE', help=LABELS)
+    add(
+        '--classes',
+        type=class_map,
+        metavar='MAP',
+        help="names for the files' labels, as 0=ground,3=roof; equal names merge",
+    )
+    add('--ignore', type=items, metavar='LABELS', help='count as unlabelled, as 0,255')
+    add(
+        '--val-fraction',
+        type=float,
+        metavar='SHARE',
+        help='held out if there is no val/ (default: 0.15)',
+    )
+    add('--seed', type=int, help='(default: 0)')
+    add('--cache-dir', metavar='DIR', help='(default: OUT.run/cache)')
+    add('--overwrite', action='store_true', help='replace a finished model')
+    add_processes(train)

@@ -1,0 +1,1 @@
+"""Plumbing that every folder shares: arrays, compiled loops, files and errors."""

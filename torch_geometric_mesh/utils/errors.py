@@ -1,0 +1,69 @@
+"""Messages that name a file, or an option that the user can change."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+
+class Option(NamedTuple):
+    """An argument of a call, which is also a flag of the command, and perhaps the
+    value to give it."""
+
+    name: str
+    value: object = None
+
+    def __str__(self) -> str:
+        if self.value is None:
+            return f"the option '{self.name}'"
+        return f'{self.name}={self.value!r}'
+
+
+class Message(str):
+    """The text of an error or a warning that keeps its options as data, so that the
+    command can spell them as flags::
+
+        raise ValueError(Message('it exists; replace it with ', Option('overwrite')))
+    """
+
+    parts: tuple[str | Option, ...]
+
+    def __new__(cls, *parts: str | Option) -> 'Message':
+        flat = tuple(p for part in parts for p in getattr(part, 'parts', [part]))
+        message = super().__new__(cls, ''.join(map(str, flat)))
+        message.parts = flat
+        return message
+
+    def spelled(self, spell: Callable[[Option], str]) -> str:
+        return ''.join(spell(p) if isinstance(p, Option) else p for p in self.parts)
+
+
+def message_of(problem: BaseException) -> Message:
+    """The text of an error or a warning, with any options that it names."""
+    if isinstance(problem, OSError) and problem.filename:
+        return Message(f'{problem.filename}: {problem.strerror}')
+    if len(problem.args) == 1 and isinstance(problem.args[0], Message):
+        return problem.args[0]
+    return Message(str(problem))
+
+
+@contextmanager
+def naming(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Puts the file's name in front of any ``ValueError`` raised inside."""
+    try:
+        yield
+    except ValueError as error:
+        if str(error).startswith(f'{path}: '):
+            raise
+        raise ValueError(Message(f'{path}: ', message_of(error))) from error
+
+
+def raise_together(errors: Sequence[Exception]) -> None:
+    """Raises the errors of several files, if there are any, as one line."""
+    if len(errors) > 1:
+        first, *rest = map(message_of, errors)
+        names = [message.partition(': ')[0] for message in rest]
+        others = ', '.join(names[:5] + ['...'] * (len(names) > 5))
+        raise ValueError(Message(first, f' ({len(rest)} more failed: {others})'))
+    if errors:
+        raise errors[0]
