@@ -1,7 +1,7 @@
 """Datasets of labelled meshes."""
 
 from .base import MeshDataset
-from .classes import Classes
+from .classes import Classes, ClassMap
 from .coseg import COSEG
 from .hessigheim3d import Hessigheim3D
 from .human_body import HumanBody
@@ -13,6 +13,7 @@ from .synthetic_town import SyntheticTown
 __all__ = [
     'COSEG',
     'SUM',
+    'ClassMap',
     'Classes',
     'Hessigheim3D',
     'HumanBody',

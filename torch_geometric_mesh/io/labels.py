@@ -5,6 +5,7 @@ from tokenize import TokenError
 
 import numpy as np
 import torch
+from scipy.sparse import csr_array
 from torch import Tensor
 
 from ..utils.arrays import Array, to_array
@@ -152,3 +153,20 @@ def _vote(votes: Array, size: Array) -> Array:
     key = owner * len(distinct) + code
     _, pair, count = np.unique(key, return_inverse=True, return_counts=True)
     return votes[np.lexsort((-count[pair], owner))[np.cumsum(size) - size]]
+
+
+def vertex_labels(values: Array, index: Array, size: Array, count: int) -> Array:
+    """The most frequent label among the faces at each of ``count`` vertices, of equals
+    the lowest, or -1. ``index`` and ``size`` are as in :class:`Polygons`."""
+    distinct, code = np.unique(values, return_inverse=True)
+    votes = np.repeat(values >= 0, size)
+    at = index[votes], np.repeat(code, size)[votes]
+    tally = csr_array((np.ones(len(at[0]), np.int32), at), (count, len(distinct)))
+    voted = np.diff(tally.indptr) > 0
+    rank = tally.data.astype(np.int64) * len(distinct) + (
+        len(distinct) - 1 - tally.indices
+    )
+    best = np.maximum.reduceat(rank, tally.indptr[:-1][voted])
+    out = np.full(count, -1)
+    out[voted] = distinct[len(distinct) - 1 - best % len(distinct)]
+    return out
