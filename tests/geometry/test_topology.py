@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 from meshes import cube, soup
+from torch_geometric.utils import is_undirected
 
 from torch_geometric_mesh.geometry import (
     face_adjacency,
@@ -13,6 +14,7 @@ from torch_geometric_mesh.geometry import (
     used_vertices,
     weld_vertices,
 )
+from torch_geometric_mesh.geometry._level import face_level
 
 
 def test_weld_finds_the_first_equal_vertex():
@@ -53,10 +55,15 @@ def test_a_soup_has_neighbours_only_after_welding():
     assert face_adjacency(weld_vertices(data.pos)[data.face]).size(1) == 36
 
 
-def test_an_absurd_fan_is_refused():
+def test_a_crowded_edge_links_each_face_to_sixteen():
     face = torch.stack([torch.zeros(5000), torch.ones(5000), torch.arange(2, 5002)])
-    with pytest.raises(ValueError, match='5000 faces share one edge'):
-        face_adjacency(face.long())
+    pairs = face_adjacency(face.long())
+    assert pairs[0].bincount().tolist() == [16] * 5000
+    assert is_undirected(pairs)
+    assert pairs[1, :16].tolist() == [*range(1, 9), *range(4992, 5000)]
+    assert (
+        len(face_level(np.eye(5002, 3, dtype='f'), face.long().numpy()).other) == 80_000
+    )
 
 
 @pytest.mark.parametrize('index', [-1, 3])
@@ -75,5 +82,5 @@ def test_partition_is_compact_and_complete(count):
 
 
 def test_many_copies_of_a_face_are_each_others_neighbours_once():
-    face = torch.tensor([[0], [1], [2]]).repeat(1, 200)
-    assert face_adjacency(face).equal((1 - torch.eye(200)).nonzero().T)
+    face = torch.tensor([[0], [1], [2]]).repeat(1, 17)
+    assert face_adjacency(face).equal((1 - torch.eye(17)).nonzero().T)

@@ -1,15 +1,13 @@
 """A surface as a graph of pieces: its faces, or patches of them."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from ..utils.arrays import Array
 from ..utils.kernel import kernel
-from .adjacency import link_starts, neighbor_fans
-
-f32 = np.float32
+from ._vectors import dot, f32, face_cross, length, offset
+from .adjacency import side_neighbors
 
 
 class Level(NamedTuple):
@@ -39,27 +37,26 @@ class Level(NamedTuple):
     bend: Array
 
 
-def _empty(size: int, ptr: Array, links: int) -> Level:
+def _empty(size: int, ptr: Array, other: Array) -> Level:
     def zeros(*shape: int) -> Array:
         return np.zeros(shape, f32)
 
     pieces = zeros(size), zeros(size), zeros(size, 3), zeros(size, 3), zeros(size, 6)
-    return Level(*pieces, ptr, np.empty(links, np.int64), zeros(links), zeros(links, 2))
+    return Level(*pieces, ptr, other, zeros(len(other)), zeros(len(other), 2))
 
 
 def face_level(pos: Array, face: Array) -> Level:
     """The faces of a mesh that fits in a unit cube, linked across their sides."""
-    side, fan = neighbor_fans(face)
-    start = link_starts(side, fan, face.shape[1])
-    level = _empty(face.shape[1], start[::3].copy(), start[-1])
+    start, other = side_neighbors(face)
+    level = _empty(face.shape[1], start[::3].copy(), other)
     _measure_faces(pos, face, level)
-    _link_faces(pos, face, side, fan, level, start)
+    _measure_links(pos, face, start, level)
     return level
 
 
 def merge(level: Level, parent: Array, size: int) -> Level:
     """Joins the pieces that have the same ``parent``, each of ``0..size-1``."""
-    out = _empty(size, np.zeros(size + 1, np.int64), len(level.other))
+    out = _empty(size, np.zeros(size + 1, np.int64), np.empty_like(level.other))
     _merge_pieces(level, parent, out)
     members = np.sort(parent << 32 | np.arange(len(parent))) & 0xFFFFFFFF
     _merge_links(level, parent, members, out, np.full(size, -1))
@@ -76,43 +73,12 @@ def link_owners(level: Level) -> Array:
 
 
 @kernel
-def offset(a: Array, i: int, b: Array, j: int) -> tuple[float, float, float]:
-    """``b[j] - a[i]``."""
-    return b[j, 0] - a[i, 0], b[j, 1] - a[i, 1], b[j, 2] - a[i, 2]
-
-
-@kernel
-def row(a: Array, i: int) -> tuple[float, float, float]:
-    return a[i, 0], a[i, 1], a[i, 2]
-
-
-@kernel
-def dot(u: tuple, v: tuple) -> float:
-    return u[0] * v[0] + u[1] * v[1] + u[2] * v[2]
-
-
-@kernel
-def cross(u: tuple, v: tuple) -> tuple[float, float, float]:
-    return (
-        u[1] * v[2] - u[2] * v[1],
-        u[2] * v[0] - u[0] * v[2],
-        u[0] * v[1] - u[1] * v[0],
-    )
-
-
-@kernel
-def length(u: tuple) -> float | f32:
-    """A vector's length, which is never 0."""
-    return math.sqrt(dot(u, u)) + f32(1e-12)
-
-
-@kernel
 def _measure_faces(pos: Array, face: Array, out: Level) -> None:
     area, faces, center, normal, spread = out[:5]
     for f in range(face.shape[1]):
         a, b, c = face[0, f], face[1, f], face[2, f]
         u, v, w = offset(pos, a, pos, b), offset(pos, a, pos, c), offset(pos, b, pos, c)
-        n = cross(u, v)
+        n = face_cross(pos, face, f)
         size = length(n)
         area[f], faces[f] = size / 2, 1
         for k in range(3):
@@ -124,23 +90,17 @@ def _measure_faces(pos: Array, face: Array, out: Level) -> None:
 
 
 @kernel
-def _link_faces(
-    pos: Array, face: Array, side: Array, fan: Array, out: Level, free: Array
-) -> None:
+def _measure_links(pos: Array, face: Array, start: Array, out: Level) -> None:
     center, normal, _, _, other, border, bend = out[2:]
-    for edge in range(len(fan) - 1):
-        for i in range(fan[edge], fan[edge + 1]):
-            f, k = divmod(side[i], 3)
+    for f in range(face.shape[1]):
+        for k in range(3):
             shared = length(offset(pos, face[k, f], pos, face[(k + 1) % 3, f]))
-            for j in range(fan[edge], fan[edge + 1]):
-                if i != j:
-                    g, e = side[j] // 3, free[side[i]]
-                    free[side[i]] += 1
-                    turn = offset(normal, f, normal, g)
-                    size = length(turn)
-                    is_convex = dot(turn, offset(center, f, center, g)) > 0
-                    other[e], border[e] = g, shared
-                    bend[e, 0], bend[e, 1] = size if is_convex else -size, size
+            for e in range(start[3 * f + k], start[3 * f + k + 1]):
+                turn = offset(normal, f, normal, other[e])
+                size = length(turn)
+                is_convex = dot(turn, offset(center, f, center, other[e])) > 0
+                border[e] = shared
+                bend[e, 0], bend[e, 1] = size if is_convex else -size, size
 
 
 @kernel

@@ -6,7 +6,8 @@ import numpy as np
 
 from ..utils.arrays import Array
 from ..utils.kernel import kernel
-from ._level import Level, cross, dot, f32, length, offset, row
+from ._level import Level
+from ._vectors import cross, dot, f32, length, offset, row
 
 
 @kernel

@@ -4,7 +4,8 @@ import numpy as np
 
 from ..utils.arrays import Array
 from ..utils.kernel import kernel
-from ._level import Level, f32, length, offset
+from ._level import Level
+from ._vectors import f32, length, offset
 
 _CREASE_COST = 6.0
 

@@ -6,7 +6,8 @@ import numpy as np
 
 from ..utils.arrays import Array
 from ..utils.kernel import kernel, vector_kernel
-from ._level import Level, f32, length, offset
+from ._level import Level
+from ._vectors import f32, length, offset
 
 _MAX_SWEEPS = 30
 _UNREACHED = 1e9

@@ -4,7 +4,7 @@ from torch import Tensor
 from ..utils.arrays import Array, face_array, like
 from ..utils.kernel import kernel
 
-MAX_FACES_PER_EDGE = 4096
+MAX_NEIGHBORS = 16  # Across one side. It is even, so that links run both ways.
 
 
 def edge_fans(face: Array) -> tuple[Array, Array]:
@@ -19,49 +19,32 @@ def edge_fans(face: Array) -> tuple[Array, Array]:
     return _fans(face, face.max(initial=0) + 1)
 
 
-def neighbor_fans(face: Array) -> tuple[Array, Array]:
-    """:func:`edge_fans` for callers whose cost is quadratic in a fan's size."""
-    side, ptr = edge_fans(face)
-    most = np.diff(ptr).max(initial=0)
-    if most > MAX_FACES_PER_EDGE:
-        raise ValueError(
-            f'{most} faces share one edge; the limit is {MAX_FACES_PER_EDGE}'
-        )
-    return side, ptr
+def side_neighbors(face: Array) -> tuple[Array, Array]:
+    """Lists the faces across each side, numbered as in :func:`edge_fans`.
+
+    Where a side has more than 16, it gets the 8 before and the 8 after it in a ring
+    of the edge's faces, so that the list grows only as the mesh does.
+
+    Returns:
+        ``start`` and ``other``: side ``s`` has ``other[start[s]:start[s + 1]]``.
+    """
+    return _side_neighbors(*edge_fans(face), face.shape[1])
 
 
 def face_adjacency(face: Tensor | Array) -> Tensor:
-    """Links all faces that share an edge, any number to an edge.
+    """Links all faces that share an edge.
 
-    Pairs come in both directions, once each, sorted, without self-loops. Pass
-    welded faces to link across seams.
+    Pairs come in both directions, once each, sorted, without self-loops. Where more
+    than 17 faces share an edge, each is linked to 16 of them. Pass welded faces to
+    link across seams.
 
     Shapes:
         face ``[3, F]`` -> ``[2, E]``
     """
-    faces = face_array(face)
-    side, ptr = neighbor_fans(faces)
-    start = link_starts(side, ptr, faces.shape[1])
-    out = np.empty((2, start[-1]), np.int64)
-    _list_neighbors(side, ptr, start, out[1])
-    first = start[::3].copy()
-    for f in np.flatnonzero(np.diff(first) > 64):  # Insertion would be quadratic.
-        out[1, first[f] : first[f + 1]].sort()
-    count = _sort_neighbors(first, out)
+    start, other = side_neighbors(face_array(face))
+    out = np.empty((2, len(other)), np.int64)
+    count = _sort_neighbors(start, other, out)
     return like(np.ascontiguousarray(out[:, :count]), face)
-
-
-@kernel
-def link_starts(side: Array, ptr: Array, num_faces: int) -> Array:
-    """Where each side starts in a list of its links to the other sides on its edge,
-    ``[3 F + 1]``."""
-    start = np.zeros(3 * num_faces + 1, np.int64)
-    for edge in range(len(ptr) - 1):
-        for i in range(ptr[edge], ptr[edge + 1]):
-            start[side[i] + 1] = ptr[edge + 1] - ptr[edge] - 1
-    for i in range(3 * num_faces):
-        start[i + 1] += start[i]
-    return start
 
 
 @kernel
@@ -101,24 +84,37 @@ def _fans(face: Array, size: int) -> tuple[Array, Array]:
 
 
 @kernel
-def _list_neighbors(side: Array, ptr: Array, start: Array, out: Array) -> None:
+def _side_neighbors(side: Array, ptr: Array, num_faces: int) -> tuple[Array, Array]:
+    start = np.zeros(3 * num_faces + 1, np.int64)
     for edge in range(len(ptr) - 1):
         for i in range(ptr[edge], ptr[edge + 1]):
-            at = start[side[i]]
-            for j in range(ptr[edge], ptr[edge + 1]):
-                if i != j:
-                    out[at] = side[j] // 3
+            start[side[i] + 1] = min(ptr[edge + 1] - ptr[edge] - 1, MAX_NEIGHBORS)
+    for i in range(3 * num_faces):
+        start[i + 1] += start[i]
+
+    other = np.empty(start[-1], np.int64)
+    for edge in range(len(ptr) - 1):
+        first, size = ptr[edge], ptr[edge + 1] - ptr[edge]
+        count = min(size, MAX_NEIGHBORS + 1)
+        for i in range(size):
+            at = start[side[first + i]]
+            begin = 0 if count == size else (i - MAX_NEIGHBORS // 2) % size
+            for j in range(begin, begin + count):
+                wrapped = j if j < size else j - size
+                if wrapped != i:
+                    other[at] = side[first + wrapped] // 3
                     at += 1
+    return start, other
 
 
 @kernel
-def _sort_neighbors(first: Array, out: Array) -> int:
+def _sort_neighbors(start: Array, other: Array, out: Array) -> int:
     """An insertion sort for each face, which leaves out repeats and the face."""
     count = 0
-    for f in range(len(first) - 1):
+    for f in range(len(start) // 3):
         begin = count
-        for e in range(first[f], first[f + 1]):
-            g, at = out[1, e], count
+        for e in range(start[3 * f], start[3 * f + 3]):
+            g, at = other[e], count
             while at > begin and out[1, at - 1] > g:
                 at -= 1
             if g != f and (at == begin or out[1, at - 1] != g):

@@ -8,7 +8,8 @@ from torch import Tensor
 
 from ..utils.arrays import Array, face_array, like, mesh_arrays, to_array
 from ..utils.kernel import kernel, spans, thread_map
-from .adjacency import neighbor_fans
+from ._vectors import face_cross
+from .adjacency import side_neighbors
 
 
 def face_centroids(pos: Tensor, face: Tensor) -> Tensor:
@@ -30,7 +31,7 @@ def face_areas_normals(pos: Tensor, face: Tensor) -> tuple[Tensor, Tensor]:
     Shapes:
         pos ``[V, 3]``, face ``[3, F]`` -> ``[F]``, ``[F, 3]``
     """
-    area, normal = _areas_normals(*mesh_arrays(pos, face))
+    area, normal = areas_normals(*mesh_arrays(pos, face))
     return like(area, pos).to(pos.dtype), like(normal, pos).to(pos.dtype)
 
 
@@ -49,11 +50,10 @@ def neighbor_angles(normal: Tensor, face: Tensor) -> Tensor:
         raise ValueError(
             f"'normal' must have shape [{faces.shape[1]}, 3], got {list(normal.shape)}"
         )
-    side, ptr = neighbor_fans(faces)
+    start, other = side_neighbors(faces)
     out = np.zeros(faces.size, np.float32)
     thread_map(
-        lambda span: _mean_angles(normals, side, ptr[span[0] : span[1] + 1], out),
-        spans(len(ptr) - 1),
+        lambda span: _mean_angles(normals, start, other, *span, out), spans(faces.size)
     )
     return like(out.reshape(-1, 3), normal).to(normal.dtype)
 
@@ -68,14 +68,12 @@ def majority(votes: Tensor) -> Tensor:
 
 
 @kernel
-def _areas_normals(pos: Array, face: Array) -> tuple[Array, Array]:
+def areas_normals(pos: Array, face: Array) -> tuple[Array, Array]:
+    """:func:`face_areas_normals` on arrays that are already checked."""
     area = np.empty(face.shape[1])
     normal = np.zeros((face.shape[1], 3))
     for f in range(face.shape[1]):
-        a, b, c = pos[face[0, f]], pos[face[1, f]], pos[face[2, f]]
-        ux, uy, uz = b[0] - a[0], b[1] - a[1], b[2] - a[2]
-        vx, vy, vz = c[0] - a[0], c[1] - a[1], c[2] - a[2]
-        x, y, z = uy * vz - uz * vy, uz * vx - ux * vz, ux * vy - uy * vx
+        x, y, z = face_cross(pos, face, f)
         length = math.sqrt(x * x + y * y + z * z)
         area[f] = length / 2
         if length > 0:
@@ -85,21 +83,22 @@ def _areas_normals(pos: Array, face: Array) -> tuple[Array, Array]:
 
 
 @kernel
-def _mean_angles(normal: Array, side: Array, ptr: Array, out: Array) -> None:
-    for edge in range(len(ptr) - 1):
-        for i in range(ptr[edge], ptr[edge + 1]):
-            f = side[i] // 3
-            total, count = 0.0, 0
-            for j in range(ptr[edge], ptr[edge + 1]):
-                g = side[j] // 3
-                if f == g:
-                    continue
-                apart, along = 0.0, 0.0
-                for axis in range(3):
-                    apart += (normal[f, axis] - normal[g, axis]) ** 2
-                    along += (normal[f, axis] + normal[g, axis]) ** 2
-                if apart + along > 3:  # 4 for two unit vectors, at most 2 otherwise.
-                    # Unlike acos of the dot product, this is exact near 0 and pi.
-                    total += 2 * math.atan(math.sqrt(apart / along))
-                    count += 1
-            out[side[i]] = total / max(count, 1)
+def _mean_angles(
+    normal: Array, start: Array, other: Array, begin: int, end: int, out: Array
+) -> None:
+    for side in range(begin, end):
+        f = side // 3
+        total, count = 0.0, 0
+        for e in range(start[side], start[side + 1]):
+            g = other[e]
+            if f == g:
+                continue
+            apart, along = 0.0, 0.0
+            for axis in range(3):
+                apart += (normal[f, axis] - normal[g, axis]) ** 2
+                along += (normal[f, axis] + normal[g, axis]) ** 2
+            if apart + along > 3:  # 4 for two unit vectors, at most 2 otherwise.
+                # Unlike acos of the dot product, this is exact near 0 and pi.
+                total += 2 * math.atan(math.sqrt(apart / along))
+                count += 1
+        out[side] = total / max(count, 1)

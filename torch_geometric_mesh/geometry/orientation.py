@@ -5,6 +5,7 @@ from torch import Tensor
 
 from ..utils.arrays import Array, like, mesh_arrays
 from .adjacency import edge_fans
+from .faces import areas_normals
 
 
 def inward_faces(pos: Tensor | Array, face: Tensor | Array) -> Tensor:
@@ -29,15 +30,16 @@ def inward_faces(pos: Tensor | Array, face: Tensor | Array) -> Tensor:
     front, back = connected_components(graph, False)[1].reshape(2, count)
     sheet, sign = np.minimum(front, back), np.sign(back - front)
 
-    a, b, c = points[faces]
-    normal, centroid = np.cross(b - a, c - a), (a + b + c) / 3
-    area = np.linalg.norm(normal, axis=1)
+    area, normal = areas_normals(points, faces)
+    centroid = points[faces].mean(0)
 
     def total(values: Array) -> Array:
         return np.bincount(sheet, values)[sheet]
 
     size = total(area) + 1e-300
     center = np.stack([total(area * x) / size for x in centroid.T], 1)
-    volume = total(sign * np.vecdot(centroid - center, normal))
-    vote = np.where(np.abs(volume) > 1e-4 * size**1.5, volume, total(sign * area))
+    volume = total(sign * area * np.vecdot(centroid - center, normal))
+    vote = np.where(
+        np.abs(volume) > 1e-4 * 2**0.5 * size**1.5, volume, total(sign * area)
+    )
     return like(sign * vote < 0, face)

@@ -7,7 +7,7 @@ from scipy.spatial import cKDTree
 from torch import Tensor
 
 from ..utils.arrays import Array, mesh_arrays
-from ._level import Level, f32, face_level, link_owners, merge
+from ._level import Level, face_level, link_owners, merge
 from ._local_features import (
     corner_features,
     link_features,
@@ -16,6 +16,7 @@ from ._local_features import (
 )
 from ._patches import grow_patches
 from ._shape_context import shape_context
+from ._vectors import f32
 from .weld import used_bounds
 
 # For each level: x, edge_index, edge_attr and, below the top, parent and share.
