@@ -10,6 +10,7 @@ from .orientation import inward_faces
 from .partition import partition_points
 from .rasterize import texture_samples, texture_statistics
 from .sampling import farthest_points
+from .simplify import simplify
 from .spectrum import (
     component_eigenvectors,
     heat_kernel_signature,
@@ -33,6 +34,7 @@ __all__ = [
     'majority',
     'neighbor_angles',
     'partition_points',
+    'simplify',
     'texture_samples',
     'texture_statistics',
     'used_vertices',

@@ -22,6 +22,7 @@ from .random_mirror import RandomMirror
 from .random_rotate_3d import RandomRotate3D
 from .random_stretch import RandomStretch
 from .random_warp import RandomWarp
+from .simplify import Simplify
 from .texture_jitter import TextureJitter
 from .texture_samples import TextureSamples
 from .texture_stats import TextureStats
@@ -51,6 +52,7 @@ __all__ = [
     'RandomWarp',
     'ScenePyramid',
     'ShapePyramid',
+    'Simplify',
     'TextureJitter',
     'TextureSamples',
     'TextureStats',

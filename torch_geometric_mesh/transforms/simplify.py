@@ -1,0 +1,89 @@
+import math
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from ..data import MeshData
+from ..geometry import face_areas_normals, simplify
+from ..geometry.transfer import mean_texels, mean_values, vote_labels
+from ..utils.arrays import Array, like, to_array
+from .base import MeshTransform, positive
+
+_OUTDATED = ('edge_index', 'polygon', 'corner', 'uv', 'texture_id', 'texture_paths')
+
+
+class Simplify(MeshTransform):
+    """Replaces a mesh by a stand-in with fewer faces; see :func:`geometry.simplify`.
+
+    ``source_node`` ``[F]`` then gives the stand-in's face for each original face, so
+    ``labels[mesh.source_node]`` labels those. ``y`` is carried over by vote, and
+    ``texels``, face channels and floating-point face attributes by their mean. Links,
+    polygons and UVs are dropped, so apply :class:`TextureSamples` before it. A mesh
+    with no more than ``num_faces`` stays as it is.
+
+    Args:
+        num_faces: How many faces to keep.
+        tolerance: How far the surface may move, in the unit of ``pos``; ``None`` for
+            no limit. A tiny one alone undoes subdivision, and changes nothing else.
+        evenness: From 0, which keeps faces only where the surface bends, to 1, which
+            makes them about equal.
+    """
+
+    def __init__(
+        self, num_faces: int = 1, tolerance: float | None = None, evenness: float = 0.0
+    ) -> None:
+        self.num_faces = positive('num_faces', num_faces)
+        self.tolerance, self.evenness = tolerance, evenness
+
+    def forward(self, data: MeshData) -> MeshData:
+        tolerance = math.inf if self.tolerance is None else self.tolerance
+        return simplified(data, self.num_faces, tolerance, self.evenness)
+
+
+def simplified(
+    data: MeshData, num_faces: int, tolerance: float, evenness: float
+) -> MeshData:
+    """What :class:`Simplify` does to a mesh, of which it may change the attributes."""
+    earlier = data.pop('source_node', None)
+    if data.num_nodes <= num_faces:
+        same = torch.arange(data.num_nodes, device=data.face.device)
+        data.source_node = same if earlier is None else earlier
+        return data
+    for key in (*data.edge_attrs(), *_OUTDATED):
+        data.pop(key, None)
+    face = data.welded_face
+    new = simplify(data.pos, face, num_faces, tolerance, evenness)
+    area = to_array(face_areas_normals(data.pos, face)[0], float)
+    source = to_array(new.source)
+    data.face = face.index_copy(1, new.ancestor, new.face)
+    out = data.subgraph(new.ancestor)
+
+    def mean(values: Tensor, kept: Tensor) -> Tensor:
+        rows = to_array(kept, float).reshape(len(kept), -1).copy()
+        mean_values(to_array(values).reshape(len(values), -1), area, source, rows)
+        return like(rows, kept).view(kept.shape).to(kept.dtype)
+
+    for key in data.node_attrs():
+        if not isinstance(data[key], Tensor):
+            continue
+        if data[key].is_floating_point():
+            out[key] = mean(data[key], out[key])
+        elif key == 'y':
+            y: Array = to_array(out.y)
+            vote_labels(to_array(data.y), area, source, y)
+            out.y = like(y, out.y)
+        elif key == 'texels':
+            texels = to_array(out.texels)
+            shapes = map(to_array, (data.texels, data.pos, face, new.face))
+            mean_texels(*shapes, source, texels)
+            out.texels = like(texels, out.texels)
+    if 'channels' in data:
+        means = {
+            name: mean(values, out.channels.face[name])
+            for name, values in data.channels.face.items()
+            if name == 'color' or values.is_floating_point()
+        }
+        out.channels = replace(out.channels, face=out.channels.face | means)
+    out.source_node = new.source if earlier is None else new.source[earlier]
+    return out
