@@ -76,7 +76,7 @@ def test_map_options_and_windows_paths(save, name):
         (TRIANGLE + 'f -4 1 2', 'out of range'),
         (TRIANGLE + 'f 1 2 2.5', 'no whole number'),
         (TRIANGLE + 'vt 0 0\nf 1/1 2/2 3/1', 'UV index'),
-        (TRIANGLE + 'v nan 0 0\nf 1 2 3', 'NaN'),  # Scenario 15
+        (TRIANGLE + 'v nan 0 0\nf 1 2 4', 'NaN'),
         (TRIANGLE + 'v 1,5 0 0\nf 1 2 3', 'no number'),
     ],
 )

@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from .. import __version__
 from ..data import MeshData
-from ..io.obj import library_paths
+from ..io.formats import side_files
 from ..io.texture import texture_file
 from ..utils.errors import naming, raise_together
 from ..utils.files import atomic_write
@@ -97,7 +97,7 @@ class MeshCache:
         stamps = _stamps([source.path, *source.companions])
         data = source.read()
         stamps |= _stamps(map(texture_file, data.get('texture_paths', [])))
-        stamps |= _stamps(mtl for file in stamps for mtl in library_paths(Path(file)))
+        stamps |= _stamps(mtl for file in stamps for mtl in side_files(Path(file)))
         entry: dict[str, Any] = {'stamps': stamps, 'data': None}
         with naming(source.path):
             if self.pre_filter is None or self.pre_filter(data):

@@ -68,7 +68,7 @@ def _checked(image: Array, uv: Tensor | Array) -> Array:
 
 
 @kernel
-def _row_span(x: Array, y: Array, row: int) -> tuple[int, int]:
+def row_span(x: Array, y: Array, row: int) -> tuple[int, int]:
     """The first and last column of ``row`` inside the triangle."""
     left, right = np.inf, -np.inf
     for a, b in ((0, 1), (1, 2), (2, 0)):
@@ -96,7 +96,7 @@ def _statistics(image: Array, uv: Array, out: Array) -> None:
         total[:] = 0
         count = 0
         for row in range(math.ceil(top), math.floor(bottom) + 1, step_y):
-            first, last = _row_span(x, y, row)
+            first, last = row_span(x, y, row)
             r = row if 0 <= row < height else row % height
             for column in range(first, last + 1, step_x):
                 c = column if 0 <= column < width else column % width
@@ -107,8 +107,8 @@ def _statistics(image: Array, uv: Array, out: Array) -> None:
                 count += 1
 
         if count == 0:
-            r = _pixel((y[0] + y[1] + y[2]) / 3, height)
-            c = _pixel((x[0] + x[1] + x[2]) / 3, width)
+            r = pixel_at((y[0] + y[1] + y[2]) / 3, height)
+            c = pixel_at((x[0] + x[1] + x[2]) / 3, width)
             for channel in range(3):
                 out[f, channel], out[f, channel + 3] = image[r, c, channel] / 255, 0
             continue
@@ -119,11 +119,11 @@ def _statistics(image: Array, uv: Array, out: Array) -> None:
 
 
 @kernel
-def _pixel(position: float, size: int) -> int:
-    if position == size - 0.5:  # The image's far border belongs to it.
-        return size - 1
-    pixel = math.floor(position + 0.5)
-    return pixel if 0 <= pixel < size else pixel % size
+def pixel_at(position: float, size: int) -> int:
+    """The pixel at ``position``, whose centres are the integers; the image repeats."""
+    if -1e-6 <= position + 0.5 <= size + 1e-6:  # Its borders belong to the image.
+        return min(max(math.floor(position + 0.5), 0), size - 1)
+    return math.floor(position + 0.5) % size
 
 
 @kernel
@@ -136,8 +136,8 @@ def _sample(image: Array, uv: Array, points: Array, out: Array) -> None:
                 u += points[s, k] * uv[f, k, 0]
                 v += points[s, k] * uv[f, k, 1]
             r, c = (
-                _pixel((1 - v) * height - 0.5, height),
-                _pixel(u * width - 0.5, width),
+                pixel_at((1 - v) * height - 0.5, height),
+                pixel_at(u * width - 0.5, width),
             )
             for channel in range(3):
                 out[f, s, channel] = image[r, c, channel]

@@ -1,8 +1,9 @@
 """Mesh and label files, in and out."""
 
 from .discover import read_labelled_mesh
+from .formats import MESH_SUFFIXES
 from .labels import read_labels, write_labels
-from .mesh import MESH_SUFFIXES, read_mesh, write_mesh
+from .mesh import read_mesh, write_mesh
 from .palette import label_colors
 from .summary import inspect_mesh
 from .texture import read_texture

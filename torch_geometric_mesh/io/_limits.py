@@ -1,12 +1,17 @@
 """Refuses a file that is too large, or only says so, before it is read."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+
+import numpy as np
 
 from ..utils.arrays import check_face_count
 
 MAX_FILE_SIZE = 32 << 30
 
+_MAX_GROWTH = 1 << 14
 _HEAD = 1 << 16
 _COUNTS = {
     '.ply': rb'[\r\n][^\S\r\n]*element\s+(?P<name>vertex|face)\s+(?P<rows>\d{1,18})\b',
@@ -31,3 +36,35 @@ def check_limits(path: Path) -> None:
                 )
             if match['name'] != b'vertex':
                 check_face_count(rows)
+
+
+class Budget:
+    """Counts the bytes that a compressed or instanced file unfolds to."""
+
+    def __init__(self, file_size: int) -> None:
+        self.limit, self.used = 0, 0
+        self.add_file(file_size)
+
+    def add_file(self, size: int) -> None:
+        self.limit = min(self.limit + _MAX_GROWTH * size, MAX_FILE_SIZE)
+
+    def claim(self, size: int) -> None:
+        if size < 0:
+            raise ValueError('the file is corrupt: it holds a negative count')
+        self.used += size
+        if self.used > self.limit:
+            raise ValueError(
+                f'the file unfolds to more than {self.limit:,} bytes, the limit for '
+                'one of its size; it is corrupt, or must be cut into tiles'
+            )
+
+
+@contextmanager
+def well_formed(*errors: type[Exception]) -> Iterator[None]:
+    """Reports the ways in which a damaged tree of JSON or XML fails its reader."""
+    try:
+        with np.errstate(all='ignore'):
+            yield
+    except (LookupError, TypeError, AttributeError, OverflowError, *errors) as error:
+        cause = f'{type(error).__name__}: {error}'
+        raise ValueError(f'the file is truncated or corrupt ({cause})') from error

@@ -28,10 +28,22 @@ _END = re.compile(rb'[\r\n][ \t]*end_header[ \t]*(?:\r\n|\n|\r)')
 
 
 class Column(NamedTuple):
-    """A property's values; for a list, those of all rows and each row's count."""
+    """A property's values; for a list, those of all rows and each row's count.
+
+    Text is read as float64, whatever type the header declares.
+    """
 
     values: Array
     size: Array | None = None
+    declared: np.dtype | None = None
+
+    def typed(self) -> Array:
+        """The values in their declared type, unless they are no integers of it."""
+        dtype = (self.declared or self.values.dtype).newbyteorder('=')
+        with np.errstate(invalid='ignore', over='ignore'):
+            out = self.values.astype(dtype, copy=False)
+        fits = self.declared is None or dtype.kind == 'f' or (out == self.values).all()
+        return out if fits else self.values
 
 
 class _Property(NamedTuple):
@@ -112,7 +124,7 @@ def _read_ascii(text: bytes, offset: int, elements: list[_Element]) -> Elements:
         end = at + table.size[rows]
         short = f"a '{element.name}' row is truncated"
         columns = out[element.name] = {}
-        for name, _, count_dtype in element.properties:
+        for name, dtype, count_dtype in element.properties:
             table.require(rows, at < end, short)
             values, size = table.values[at], None
             at = at + 1
@@ -121,7 +133,7 @@ def _read_ascii(text: bytes, offset: int, elements: list[_Element]) -> Elements:
                 size = integers(values, "a list's length")
                 values = table.values[ragged_range(at, size)]
                 at += size
-            columns[name] = Column(values, size)
+            columns[name] = Column(values, size, dtype)
         # Some MeshLab versions end every row with values that they do not declare.
         spare = end - at
         cause = 'a row has more values than the header says'
@@ -236,8 +248,8 @@ def write_elements(
         header.append(f'element {element} {rows}')
         fields: list[tuple[Array, Array]] = []
         once = np.ones(rows, np.int64)
-        for name, (values, size) in columns.items():
-            kind = _NAMES[values.dtype.str[1:]]
+        for name, (values, size, _) in columns.items():
+            kind = _NAMES.get(values.dtype.str[1:], values.dtype.name)
             if size is not None:
                 code = 'u1' if size.max(initial=0) < 256 else 'u4'
                 kind = f'list {_NAMES[code]} {kind}'
@@ -253,6 +265,7 @@ def write_elements(
 def _write_ascii(file: BinaryIO, fields: list[tuple[Array, Array]], rows: int) -> None:
     width = np.sum([size for _, size in fields], axis=0)
 
+    fields = [(v.astype('i8') if v.dtype.kind == 'i' else v, n) for v, n in fields]
     types = list({values.dtype: None for values, _ in fields})
 
     def template(key: int) -> str:

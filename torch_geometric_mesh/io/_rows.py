@@ -6,6 +6,7 @@ from typing import BinaryIO
 import numpy as np
 import orjson
 
+from ..geometry.weld import weld_vertices
 from ..utils.arrays import Array, ragged_range
 from ..utils.kernel import kernel, spans
 
@@ -54,6 +55,14 @@ def join_rows(fields: Sequence[tuple[Array, Array | int]], count: int) -> Array:
         out[ragged_range(start, length)] = values.ravel()
         start = start + length
     return out
+
+
+def distinct_rows(rows: Array) -> tuple[Array, Array]:
+    """Of rows of up to three numbers, the first with each content, and each row's
+    number among those."""
+    same = np.asarray(weld_vertices(np.pad(rows, ((0, 0), (0, 3 - rows.shape[1])))))
+    is_first = same == np.arange(len(same))
+    return np.flatnonzero(is_first), np.cumsum(is_first)[same] - 1
 
 
 def _numbers(values: Array) -> bytes:

@@ -15,6 +15,7 @@ OTHER, VERTEX, UV, FACE, NORMAL = range(5)
 _CHUNK = 1 << 20
 _LINE_END = re.compile(rb'[^\\\r]\r?\n')
 _LINE = re.compile(rb'[^\r\n]*')
+_NOT_FINITE = re.compile(r'(?i)\b(?:nan|inf)')
 _POWERS = np.array([float(10**n) for n in range(23)])
 _LF, _CR, _SPACE, _HASH, _SLASH, _BACKSLASH = b'\n\r #/\\'
 _PLUS, _MINUS, _DOT, _ZERO, _E, _V, _T, _N, _F = b'+-.0evtnf'
@@ -63,6 +64,16 @@ class Table:
         if not valid.all():
             self.fail(rows[valid.reshape(len(rows), -1).all(1).argmin()], cause)
 
+    def numbers(self, rows: Array, count: int, what: str) -> Array:
+        """The first ``count`` numbers of ``rows``, which may be NaN if they say so."""
+        self.require(rows, self.size[rows] >= count, f'{what} is truncated')
+        out = self.values[self.first[rows, None] + np.arange(count)]
+        if np.isnan(out).any():
+            for row in rows[np.isnan(out).any(1)].tolist():
+                if not _NOT_FINITE.search(self.line(row)):
+                    self.fail(row, f'{what} is no number')
+        return out
+
     def columns(self, rows: Array, count: int, what: str) -> Array:
         """The first ``count`` numbers of ``rows``, which must all be finite."""
         self.require(rows, self.size[rows] >= count, f'{what} is truncated')
@@ -79,6 +90,12 @@ class Table:
 
 def decode(text: bytes) -> str:
     return text.decode('utf-8-sig', 'surrogateescape')
+
+
+def comment_lines(header: bytes) -> list[str]:
+    """The text of the lines that start with #."""
+    lines = map(str.strip, decode(header).splitlines())
+    return [line[1:].strip() for line in lines if line.startswith('#')]
 
 
 def encode(lines: Sequence[str]) -> bytes:

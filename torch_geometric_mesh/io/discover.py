@@ -7,6 +7,7 @@ import numpy as np
 from ..data import MeshData
 from ..utils.errors import naming
 from ..utils.files import PathLike
+from .convert import to_mesh
 from .labels import find_labels
 from .mesh import labelled, read_polygons
 from .polygons import Labels, Polygons
@@ -72,7 +73,7 @@ def read_labelled_mesh(path: PathLike, labels: str | None = None) -> MeshData:
 def with_found_labels(path: Path, polygons: Polygons, labels: str | None) -> MeshData:
     """:func:`read_labelled_mesh` for a file that has been parsed already."""
     with naming(path):
-        mesh = polygons.to_mesh()
+        mesh = to_mesh(polygons)
         sources: list = label_files(path, labels) if _is_ending(labels) else [labels]
         sources = label_sources(path, polygons) if labels is None else sources
         if not sources:

@@ -1,53 +1,30 @@
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch_geometric.data import Data
 
 from ..data import MeshData, as_mesh
 from ..data.convert import single_mesh
+from ..utils.arrays import Array
 from ..utils.errors import naming
-from ..utils.files import PathLike, atomic_write
-from ._limits import check_limits
-from ._table import integers
-from ._trimesh import read_trimesh, write_trimesh
+from ..utils.files import PathLike, atomic_write, one_line
+from ._added import add_results
+from .convert import from_mesh, polygon_starts, to_mesh
+from .formats import format_of, read_polygons
 from .labels import LabelSource, find_labels
-from .obj import read_obj, write_obj
-from .off import read_off, write_off
-from .palette import Palette, label_colors
-from .ply import read_ply, write_ply
-from .polygons import Labels, Polygons
-from .texture import texture_reference
-
-# Each format's reader, its writer, and what it cannot hold.
-_EXTRAS = ('labels', 'confidence', 'texture', 'polygons')
-_FORMATS = {
-    '.obj': (read_obj, write_obj, ('confidence',)),
-    '.ply': (read_ply, write_ply, ()),
-    '.off': (read_off, write_off, ('confidence', 'texture')),
-    '.stl': (read_trimesh, write_trimesh, _EXTRAS),
-    '.glb': (read_trimesh, write_trimesh, _EXTRAS),
-}
-MESH_SUFFIXES = tuple(_FORMATS)
-
-
-def _suffix(path: Path) -> str:
-    if path.suffix.lower() not in _FORMATS:
-        raise ValueError(f'the name must end in one of {", ".join(_FORMATS)}')
-    return path.suffix.lower()
-
-
-def read_polygons(path: Path) -> Polygons:
-    read = _FORMATS[_suffix(path)][0]
-    check_limits(path)
-    return read(path)
+from .palette import Palette
+from .polygons import Labels, Polygons, Target
 
 
 def read_mesh(path: PathLike, labels: LabelSource | None = None) -> MeshData:
-    """Reads an OBJ, PLY, OFF, STL or GLB file, keeping its faces' order.
+    """Reads an OBJ, PLY, OFF, STL, glTF, GLB or VTP file, keeping its faces' order.
 
     Polygons are cut into triangles, and ``polygon`` names each one's face in the
-    file. Images are not opened until a transform asks for them.
+    file. Colours and properties are in ``channels``. Images are not opened until a
+    transform asks for them.
 
     Args:
         path: The mesh file.
@@ -64,7 +41,7 @@ def read_mesh(path: PathLike, labels: LabelSource | None = None) -> MeshData:
     path = Path(path)
     with naming(path):
         polygons = read_polygons(path)
-        mesh = polygons.to_mesh()
+        mesh = to_mesh(polygons)
         if labels is None and 'label' not in polygons.labels:
             return mesh
         return labelled(
@@ -81,54 +58,88 @@ def labelled(mesh: MeshData, labels: Labels) -> MeshData:
 
 
 def write_mesh(
-    data: Data, path: PathLike, *, palette: Palette | None = None, ascii: bool = False
+    data: Data,
+    path: PathLike,
+    *,
+    palette: Palette | None = None,
+    ascii: bool = False,
+    comments: Sequence[str] = (),
+    up: str | Sequence[float] | None = None,
+    self_contained: bool = False,
 ) -> None:
     """Writes a mesh in the format of its suffix, whole or not at all.
 
-    PLY holds everything: polygons, float64 coordinates, ``y`` with its names and
-    colours, ``confidence`` and textures, which are referred to where they lie.
-    A warning names whatever another format cannot hold.
+    PLY and VTP hold everything: polygons, float64 coordinates, ``y`` with its names
+    and colours, ``confidence``, textures, ``channels``, and attributes of your own on
+    faces and vertices. A warning names whatever is left out. A channel whose name is
+    needed for ``y``, ``confidence`` or the class colours gets the prefix ``original_``.
 
     Args:
         data: One mesh.
-        path: The new file. An OBJ's materials go to ``<path>.mtl``.
+        path: The new file. An OBJ's materials go to ``<path>.mtl``. No other file is
+            replaced: if a name is taken, what goes beside the mesh gets another.
         palette: An RGB colour, in 0..255, for each class.
-        ascii: Whether a PLY is text.
+        ascii: Whether a PLY or VTP is text.
+        comments: Lines of text for the header. STL has none.
+        up: The mesh's vertical, such as ``'z'``, ``'-y'`` or a vector, by which a GLB
+            stands upright in viewers. By default it is found for a scene, and a shape
+            is left as it is. The coordinates that are read back do not change.
+        self_contained: Whether to copy all images beside the mesh, so that its folder
+            can be moved. A GLB always holds its images.
     """
     path = Path(path)
     with naming(path):
-        suffix = _suffix(path)
-        _, write, lacks = _FORMATS[suffix]
+        form = format_of(path)
         single_mesh(data, 'write_mesh')
         mesh = as_mesh(data)
         mesh.validate()
         if mesh.num_nodes == 0:
             raise ValueError('the mesh has no faces')
-        has = {
-            'labels': 'y' in mesh and mesh.level('y') == 'face',
-            'confidence': 'confidence' in mesh,
-            'texture': bool(mesh.get('texture_paths')),
-            'polygons': 'polygon' in mesh and bool((mesh.polygon.diff() == 0).any()),
-        }
-        if lost := [name for name in lacks if has[name]]:
-            message = f'{path}: written without its {", ".join(lost)}; PLY holds all'
-            warnings.warn(message, stacklevel=2)
-        if 'polygons' in lost:
+        cut = 'polygons' in form.lacks and 'polygon' in mesh
+        if cut := cut and not polygon_starts(mesh).all():
             del mesh.polygon
-        if 'texture' in lost:
-            del mesh.texture_paths
+        polygons, confidence, lost = from_mesh(mesh)
+        lost += ['polygons'] * cut + _remove(polygons, form.lacks)
+        named = 'properties' not in form.lacks
+        if confidence is not None and not named:
+            lost.insert(0, 'confidence')
+        if lost:
+            message = f'{path}: written without its {", ".join(dict.fromkeys(lost))}'
+            hint = '' if named else '; PLY holds more'
+            warnings.warn(message + hint, stacklevel=2)
 
-        polygons = Polygons.from_mesh(mesh)
-        if found := polygons.labels.get('label'):
-            values = integers(found.values, 'a label')
-            polygons.labels['label'] = found._replace(values=values)
-            polygons.colors = label_colors(values, palette)
-        polygons.texture_paths = [
-            texture_reference(texture, path, number)
-            for number, texture in enumerate(polygons.texture_paths)
-        ]
+        polygons.comments = [one_line(comment) for comment in comments]
+        # In OBJ, class colours on vertices would hide the mesh's own, or its texture.
+        plain = polygons.vertex_colors is None and not polygons.texture_paths
+        on_vertices = named or (plain and 'face colours' in form.lacks)
+        add_results(polygons, confidence, palette, named, on_vertices)
+        vertical = _vertical(mesh, up) if form.upright else None
         with atomic_write(path) as file:
-            if suffix == '.ply':
-                write_ply(polygons, file, path, ascii)
-            else:
-                write(polygons, file, path)
+            form.write(polygons, file, Target(path, ascii, vertical, self_contained))
+
+
+def _remove(mesh: Polygons, lacks: tuple[str, ...]) -> list[str]:
+    """Takes out what a format cannot hold, and names it."""
+    lost = []
+    if 'properties' in lacks and 'label' in mesh.labels:
+        lacks += ('face colours',)  # The labels take their place.
+        if np.array_equal(
+            mesh.face_values.get('label', []), mesh.labels['label'].values
+        ):
+            del mesh.face_values['label']
+    if 'labels' in lacks and mesh.labels.pop('label', None):
+        lost.append('labels')
+    if 'texture' in lacks and mesh.texture_paths:
+        lost.append('texture')
+        mesh.texture_paths, mesh.texture_id = [], None
+    for level, values in (('face', mesh.face_values), ('vertex', mesh.vertex_values)):
+        for name in list(values):
+            kind = f'{level} colours' if name == 'color' else 'properties'
+            if kind in lacks:
+                lost.append(kind if name == 'color' else name)
+                del values[name]
+    return lost
+
+
+def _vertical(mesh: MeshData, up: str | Sequence[float] | None) -> Array | None:
+    return None

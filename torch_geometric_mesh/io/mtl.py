@@ -6,57 +6,74 @@ from ..utils.errors import naming
 from ..utils.files import beside
 from ._table import decode
 
+UNDEFINED = re.compile(r"(.*) \(which lacks the material '(.*)'\)")
+
 _OPTION = re.compile(
     r'-(?:(?P<name>[sot]|mm)(?P<numbers>(?:\s+[-+]?[\d.]+(?:e[-+]?\d+)?){1,3})'
-    r'|(?:blend[uv]|bm|boost|cc|clamp|colorspace|imfchan|texres|type)\s+\S+)\s+'
+    r'|clamp\s+(?P<clamp>\S+)'
+    r'|(?:blend[uv]|bm|boost|cc|colorspace|imfchan|texres|type)\s+\S+)\s+'
 )
+# A name may hold a #, as in 3ds Max's 'Material #25'.
+_COMMENT = re.compile(r'(?<!\S)#(?!\S).*')
+_AFTER_IMAGE = re.compile(r'(?i)(\.(?:png|jpe?g|tiff?|bmp|tga|exr|webp)"?)\s*#.*')
 
 
 @dataclass
-class Material:
+class Surface:
+    """What an MTL file says of one material's diffuse look."""
+
     color: tuple[int, ...] = (-1, -1, -1)
     image: str | None = None
     scale: tuple[float, ...] = (1.0, 1.0)
     offset: tuple[float, ...] = (0.0, 0.0)
+    clamp: bool = False
+
+
+def undefined_material(library: str, name: str) -> str:
+    """The entry of ``texture_paths`` for the unknown image of such a material."""
+    return f"{library} (which lacks the material '{name}')"
 
 
 def split_keyword(line: str) -> tuple[str, str]:
+    """A statement's first word, and the rest without its comment."""
     keyword, rest = [*line.split(None, 1), '', ''][:2]
-    return keyword, rest.strip()
+    return keyword, _COMMENT.sub('', rest).strip()
 
 
-def read_mtl(path: Path) -> dict[str, Material]:
-    """The diffuse colour and image of each material in an MTL file."""
-    materials: dict[str, Material] = {}
-    material = Material()
+def read_mtl(path: Path) -> dict[str, Surface]:
+    surfaces: dict[str, Surface] = {}
+    surface = Surface()
     with naming(path):
         for line in decode(path.read_bytes()).splitlines():
             keyword, rest = split_keyword(line)
             if keyword == 'newmtl':
-                material = materials[rest] = Material()
+                surface = surfaces[rest] = Surface()
             elif keyword == 'Kd':
-                material.color = _color(rest)
+                surface.color = _color(rest)
             elif keyword.lower() == 'map_kd':
-                _read_map(path, rest, material)
-    return materials
+                _read_map(path, _AFTER_IMAGE.sub(r'\1', rest), surface)
+    return surfaces
 
 
 def _color(text: str) -> tuple[int, ...]:
     words = text.partition('#')[0].split()
     try:
-        red, green, blue = words * 3 if len(words) == 1 else words[:3]
-        return tuple(round(255 * min(max(float(w), 0), 1)) for w in (red, green, blue))
+        red, green, blue = map(float, words * 3 if len(words) == 1 else words[:3])
+        scale = 1 if max(red, green, blue) > 2 else 255  # Some exporters write bytes.
+        return tuple(round(min(max(c * scale, 0), 255)) for c in (red, green, blue))
     except ValueError:  # Spectral colours, for one; the mesh can do without.
-        return Material.color
+        return Surface.color
 
 
-def _read_map(path: Path, text: str, material: Material) -> None:
+def _read_map(path: Path, text: str, surface: Surface) -> None:
     while option := _OPTION.match(text):
         numbers = [float(word) for word in (option['numbers'] or '').split()]
         if option['name'] == 's':
-            material.scale = (*numbers, 1.0)[:2]
+            surface.scale = (*numbers, 1.0)[:2]
         elif option['name'] == 'o':
-            material.offset = (*numbers, 0.0)[:2]
+            surface.offset = (*numbers, 0.0)[:2]
+        elif option['clamp']:
+            surface.clamp = option['clamp'].lower() == 'on'
         text = text[option.end() :]
     if text:
-        material.image = beside(path, text)
+        surface.image = beside(path, text)

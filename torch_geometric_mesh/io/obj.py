@@ -5,26 +5,29 @@ from typing import BinaryIO
 
 import numpy as np
 
-from ..geometry import weld_vertices
 from ..utils.arrays import Array, ragged_range
-from ..utils.files import atomic_write, beside, one_line
-from ._rows import NUMBER, write_matrix, write_rows
+from ..utils.files import beside
+from ._colors import byte_colors
+from ._rows import NUMBER, SLOTS, distinct_rows, write_matrix, write_rows
+from ._side_files import texture_references, write_library
 from ._table import (
     FACE,
     OTHER,
     UV,
     VERTEX,
     Table,
+    comment_lines,
     decode,
     encode,
 )
-from .mtl import Material, read_mtl, split_keyword
-from .polygons import Labels, Polygons, commented_names, labels_by_name, name_comments
+from ._uv import clamp
+from .mtl import Surface, read_mtl, split_keyword, undefined_material
+from .polygons import Labels, Material, Polygons, Target, labels_by_name
 
 _SOURCES = {'usemtl': 'material', 'g': 'group', 'o': 'object'}
 _LABEL_GROUP = re.compile(r'label_(-?\d{1,18})')
 _MANGLED = re.compile(r'(?i)\W*(v|vt|f)([^a-z].*)?')
-_HEADER = re.compile(rb'(?:\xef\xbb\xbf)?(?:\s*#[^\r\n]*)*')
+_NO_MATERIAL = ('', '(null)', 'none', 'default')  # Exporters leave these undefined.
 
 
 def read_obj(path: Path) -> Polygons:
@@ -32,12 +35,15 @@ def read_obj(path: Path) -> Polygons:
     vertex, uv, face, other = (
         np.flatnonzero(table.kind == kind) for kind in (VERTEX, UV, FACE, OTHER)
     )
-    pos = table.columns(vertex, 3, 'a coordinate')
+    pos = table.numbers(vertex, 3, 'a coordinate')
     size = table.size[face] // 2
     table.require(face, size >= 3, 'a face is truncated; it needs 3 corners')
     slot = ragged_range(table.first[face], size, 2)
     index = _indices(table, table.values[slot], face, size, vertex, 'vertex')
-    out = Polygons(pos, index, size, vertex_colors=table.optional(vertex, 3))
+    out = Polygons(pos, index, size)
+    out.comments = comment_lines(table.text[: table.start[0] if len(table) else 0])
+    if (colors := byte_colors(table.optional(vertex, 3))) is not None:
+        out.vertex_values['color'] = colors
 
     libraries: list[str] = []
     runs: dict[str, dict[int, str]] = {keyword: {} for keyword in _SOURCES}
@@ -53,7 +59,7 @@ def read_obj(path: Path) -> Polygons:
         if names:
             code = np.repeat(np.arange(-1, len(names)), np.diff([0, *names, len(face)]))
             out.labels[_SOURCES[keyword]] = labels_by_name(code, list(names.values()))
-    _read_label_groups(out, table.text)
+    _read_label_groups(out)
 
     has_uv = np.zeros(len(face), bool)
     uv_index = table.values[slot + 1]
@@ -64,9 +70,19 @@ def read_obj(path: Path) -> Polygons:
         keep = slice(None) if has_uv.all() else np.repeat(has_uv, size)
         at = _indices(table, uv_index[keep], face[has_uv], size[has_uv], uv, 'UV')
         out.uv = np.zeros((len(index), 2))
-        out.uv[keep] = table.columns(uv, 2, 'a UV').take(at, axis=0)
+        out.uv[keep] = _coordinates(table, uv).take(at, axis=0)
+        if not np.isfinite(out.uv).all():
+            table.require(uv[at], np.isfinite(out.uv[keep]), 'a UV is NaN or no number')
     _apply_materials(out, libraries, has_uv)
     return out
+
+
+def _coordinates(table: Table, rows: Array) -> Array:
+    """The UVs in ``rows``, whose second number is 0 if all leave it out."""
+    width = min(table.size[rows].max(), 2) or 1
+    table.require(rows, table.size[rows] >= width, 'a UV is truncated')
+    uv = table.values[table.first[rows, None] + np.arange(width)]
+    return uv if width == 2 else np.pad(uv, ((0, 0), (0, 1)))
 
 
 def _indices(
@@ -87,60 +103,67 @@ def _indices(
 
 
 def library_paths(path: Path) -> list[str]:
-    """The MTL files that ``path`` names, if it is an OBJ."""
-    if path.suffix.lower() != '.obj' or not path.is_file():
-        return []
+    """The MTL files that an OBJ names."""
     lines = re.findall(rb'mtllib[ \t]+([^\r\n]*)', path.read_bytes())
     return [mtl for line in lines for mtl in _library_paths(path, decode(line).strip())]
 
 
 def _library_paths(path: Path, text: str) -> list[str]:
     # One statement may name several files, and a name may hold spaces.
-    names = re.split(r'(?<=\.mtl)\s+', text, flags=re.IGNORECASE)
+    text = re.sub(r'(?i)(\.mtl"?)\s*#.*', r'\1', text)
+    names = re.split(r'(?i)(?<=\.mtl)"?\s+', text)
     return [beside(path, name) for name in names if name]
 
 
-def _read_label_groups(out: Polygons, text: bytes) -> None:
+def _read_label_groups(out: Polygons) -> None:
     group = out.labels.get('group')
     if group is None or not group.names:
         return
     ids = [int(m[1]) for m in map(_LABEL_GROUP.fullmatch, group.names) if m]
     if len(ids) == len(group.names):
-        header = _HEADER.match(text)
-        lines = decode(header.group() if header else b'').splitlines()
-        names = commented_names(lines)
-        out.labels['label'] = Labels(np.array([*ids, -1])[group.values], names)
+        out.labels['label'] = Labels(np.array([*ids, -1])[group.values], [])
 
 
 def _apply_materials(out: Polygons, libraries: list[str], has_uv: Array) -> None:
-    known: dict[str, Material] = {}
-    unknown = Material()
+    known: dict[str, Surface] = {}
+    missing = None  # Stands in for its images, so that asking for them names it.
     for library in dict.fromkeys(libraries):
         if os.path.isfile(library):
             known |= read_mtl(Path(library))
-        else:  # Stands in for its images, so that asking for them names it.
-            unknown = Material(image=library)
+        else:
+            missing = library
+    textured = any(surface.image for surface in known.values())
+
+    def stand_in(name: str) -> Surface:
+        if missing or not textured or name.lower() in _NO_MATERIAL:
+            return Surface(image=missing)
+        return Surface(image=undefined_material(libraries[0], name))
+
     code, names, *_ = out.labels.get('material', Labels(np.full(len(has_uv), -1), []))
-    materials = [known.get(name, unknown) for name in names]
+    surfaces = [known.get(name) or stand_in(name) for name in names]
+    out.materials = {n: Material(s.color, s.image) for n, s in zip(names, surfaces)}
     # Viewers give a file without ``usemtl`` its library's only material.
     sole = len(known) == 1 and not names
-    materials.append(next(iter(known.values())) if sole else Material())
+    surfaces.append(next(iter(known.values())) if sole else Surface())
 
-    if any(min(material.color) >= 0 for material in materials):
-        out.colors = np.array([m.color for m in materials], np.int16).take(code, 0)
+    if any(min(surface.color) >= 0 for surface in surfaces):
+        out.colors = np.array([s.color for s in surfaces], np.int16).take(code, 0)
     if out.uv is None:
         return
-    out.texture_paths = list(dict.fromkeys(m.image for m in materials if m.image))
+    out.texture_paths = list(dict.fromkeys(s.image for s in surfaces if s.image))
     number = {image: i for i, image in enumerate(out.texture_paths)}
-    ids = np.array([number.get(material.image or '', -1) for material in materials])
+    ids = np.array([number.get(surface.image or '', -1) for surface in surfaces])
     out.texture_id = np.where(has_uv, ids[code], -1)
-    if any((m.scale, m.offset) != (Material.scale, Material.offset) for m in materials):
+    plain = (Surface.scale, Surface.offset, Surface.clamp)
+    if any((s.scale, s.offset, s.clamp) != plain for s in surfaces):
         at = np.repeat(code, out.size)
-        out.uv *= np.array([material.scale for material in materials])[at]
-        out.uv += np.array([material.offset for material in materials])[at]
+        out.uv *= np.array([surface.scale for surface in surfaces])[at]
+        out.uv += np.array([surface.offset for surface in surfaces])[at]
+        clamped = np.array([surface.clamp for surface in surfaces])[at]
+        out.uv[clamped] = clamp(out.uv[clamped])
 
 
-def write_obj(mesh: Polygons, file: BinaryIO, path: Path) -> None:
+def write_obj(mesh: Polygons, file: BinaryIO, target: Target) -> None:
     """Labels become groups ``label_<id>``, and the colours of untextured faces."""
     count = len(mesh.size)
     labels = mesh.labels.get('label')
@@ -149,7 +172,8 @@ def write_obj(mesh: Polygons, file: BinaryIO, path: Path) -> None:
         state[:, 0] = mesh.texture_id
     if labels is not None:
         state[:, 1] = labels.values
-        file.write(encode([f'# {line}' for line in name_comments(labels.names)]))
+    file.write(encode([f'# {line}' for line in mesh.comments]))
+    images = texture_references(mesh.texture_paths, target)
 
     starts = np.flatnonzero(np.r_[True, (state[1:] != state[:-1]).any(1)])
     digits = len(str(len(mesh.texture_paths)))  # So that names sort as ids do.
@@ -160,7 +184,7 @@ def write_obj(mesh: Polygons, file: BinaryIO, path: Path) -> None:
             headings[start] = f'g label_{label}\n'
         if texture >= 0:
             name = f'texture_{texture:0{digits}}'
-            materials[name] = f'Kd 1 1 1\nmap_Kd {mesh.texture_paths[texture]}'
+            materials[name] = f'Kd 1 1 1\nmap_Kd {images[texture]}'
         elif mesh.colors is not None:
             name = f'label_{label}'
             red, green, blue = mesh.colors[start] / 255
@@ -171,20 +195,23 @@ def write_obj(mesh: Polygons, file: BinaryIO, path: Path) -> None:
         else:
             continue
         headings[start] += f'usemtl {name}\n'
-    library = path.with_name(f'{path.name}.mtl')
     if materials:
-        file.write(encode([f'mtllib {one_line(library.name)}']))
+        text = encode(
+            [f'newmtl {name}\n{lines}\n' for name, lines in materials.items()]
+        )
+        file.write(encode([f'mtllib {write_library(text, target.path)}']))
 
-    write_matrix(file, mesh.pos, 'v ')
+    if mesh.vertex_colors is None:
+        write_matrix(file, mesh.pos, 'v ')
+    else:
+        streams = [mesh.pos, (mesh.vertex_colors / 255).round(4)]
+        row = 'v ' + ' '.join(NUMBER * 3 + SLOTS[1] * 3)
+        write_rows(file, streams, np.zeros(len(mesh.pos), int), lambda _: row)
     corners, corner = mesh.index + 1, f' {NUMBER}'
     if mesh.uv is not None:
-        same = weld_vertices(np.pad(mesh.uv, ((0, 0), (0, 1)))).numpy()
-        is_first = same == np.arange(len(same))
-        write_matrix(file, mesh.uv[is_first], 'vt ')
-        corners, corner = (
-            np.stack([corners, np.cumsum(is_first)[same]], 1),
-            f' {NUMBER}/{NUMBER}',
-        )
+        first, number = distinct_rows(mesh.uv)
+        write_matrix(file, mesh.uv[first], 'vt ')
+        corners, corner = np.stack([corners, number + 1], 1), f' {NUMBER}/{NUMBER}'
 
     # A row's key holds its size, and which heading, if any, stands above it.
     texts, which = np.unique(['', *headings.values()], return_inverse=True)
@@ -196,6 +223,3 @@ def write_obj(mesh: Polygons, file: BinaryIO, path: Path) -> None:
         key,
         lambda k: f'{texts[k % len(texts)]}f{corner * (k // len(texts))}',
     )
-    if materials:
-        with atomic_write(library) as mtl:
-            mtl.write(encode([f'newmtl {k}\n{v}\n' for k, v in materials.items()]))

@@ -1,115 +1,162 @@
+import re
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 
-from ..utils.arrays import Array, point_array, ragged_range
-from ..utils.files import beside
+from ..utils.arrays import Array, ragged_range
+from ._colors import byte_colors
 from ._ply_elements import Column, read_elements, write_elements
+from ._side_files import texture_comments
 from ._table import integers
-from .mtl import split_keyword
-from .polygons import Labels, Polygons, commented_names, name_comments
+from .polygons import Labels, Polygons, Target, Values, strip_triangles, unused_name
+from .texture import commented_textures, set_texture_ids
 
+Columns = dict[str, Column]
+
+_CORNERS = ('vertex_indices', 'vertex_index')
 _VERTEX_UVS = (('s', 't'), ('u', 'v'), ('texture_u', 'texture_v'))
+_RGB = ('red', 'green', 'blue')
+_COLORS = {
+    'color': [_RGB, ('r', 'g', 'b'), tuple(f'diffuse_{name}' for name in _RGB)],
+    'original_color': [tuple(f'original_{name}' for name in _RGB)],
+}
 
 
 def read_ply(path: Path) -> Polygons:
     elements, comments = read_elements(path.read_bytes())
     vertex, face = elements.get('vertex', {}), elements.get('face', {})
-    pos = _scalars(vertex, 'x', 'y', 'z')
+    if 'tristrips' in elements:
+        face = _with_strips(face, elements['tristrips'])
+    # Any number may be a label, with all the digits that a text file gives it.
+    labels = {
+        name: Labels(column.values, [], columns is vertex)
+        for columns in (vertex, face)
+        for name, column in columns.items()
+        if column.size is None
+    }
+    pos = _pop_scalars(vertex, 'x', 'y', 'z')
     if pos is None:
         raise ValueError("the file has no 'vertex' element with x, y and z")
-    corners = face.get('vertex_indices') or face.get('vertex_index')
-    if corners is None or corners.size is None:
-        raise ValueError("the file holds no faces: no list 'vertex_indices'")
-    index = integers(corners.values, 'a vertex index')
-    out = Polygons(point_array(pos), index, corners.size)
-
-    names = commented_names(comments)
-    for columns in (vertex, face):  # A face's property wins over a vertex's.
-        for name, (values, size) in columns.items():
-            if size is None:
-                known = names if name == 'label' else []
-                out.labels[name] = Labels(values, known, columns is vertex)
-    out.colors, out.vertex_colors = _colors(face), _colors(vertex)
-    if (confidence := _scalars(face, 'confidence')) is not None:
-        out.confidence = confidence[:, 0]
-
-    for keyword, name in map(split_keyword, comments):
-        if keyword.lower() == 'texturefile':
-            out.texture_paths.append(beside(path, name))
-    _read_texture(out, vertex, face)
+    out = Polygons(pos, *_pop_corners(face), labels=labels, comments=comments)
+    out.texture_paths = commented_textures(comments, path)
+    _pop_texture(out, vertex, face)
+    out.face_values, out.vertex_values = _values(face), _values(vertex)
     return out
 
 
-def _scalars(columns: dict[str, Column], *names: str) -> Array | None:
-    if not all(name in columns and columns[name].size is None for name in names):
+def _pop_corners(face: Columns) -> tuple[Array, Array]:
+    corners = next((face.pop(name) for name in _CORNERS if name in face), None)
+    if corners is None or corners.size is None:
+        raise ValueError("the file holds no faces: no list 'vertex_indices'")
+    return integers(corners.values, 'a vertex index'), corners.size
+
+
+def _with_strips(face: Columns, strips: Columns) -> Columns:
+    """The faces, then the triangles of strips, in which -1 starts a new strip."""
+    index, size = _pop_corners(strips)
+    ends = np.cumsum(size)
+    breaks = np.flatnonzero(index == -1)
+    cuts = np.unique(np.r_[0, ends, breaks, breaks + 1])
+    slot, _ = strip_triangles(cuts[:-1], np.diff(cuts))
+    row = np.searchsorted(ends, slot[:, 0], 'right')
+    index, size = index[slot].ravel(), np.full(len(slot), 3)
+    out = {k: Column(c.typed()[row]) for k, c in strips.items() if c.size is None}
+    if any(len(column.values) for column in face.values()):
+        index, size = map(np.concatenate, zip(_pop_corners(face), (index, size)))
+        if face.keys() != out.keys() or any(c.size is not None for c in face.values()):
+            raise ValueError("'face' and 'tristrips' have different properties")
+        out = {k: Column(np.r_[face[k].typed(), c.values]) for k, c in out.items()}
+    return {_CORNERS[0]: Column(index, size), **out}
+
+
+def _scalars(columns: Columns, names: tuple[str, ...]) -> list[Column]:
+    found = [columns[n] for n in names if n in columns and columns[n].size is None]
+    return found if len(found) == len(names) else []
+
+
+def _pop_scalars(columns: Columns, *names: str) -> Array | None:
+    if not _scalars(columns, names):
         return None
     with np.errstate(invalid='ignore'):
-        return np.stack([columns[name].values for name in names], 1, dtype=np.float64)
+        return np.stack([columns.pop(n).values for n in names], 1, dtype=np.float64)
 
 
-def _colors(columns: dict[str, Column]) -> Array | None:
-    colors = _scalars(columns, 'red', 'green', 'blue')
-    return _scalars(columns, 'r', 'g', 'b') if colors is None else colors
+def _values(columns: Columns) -> Values:
+    """Colours, scalars, and lists of one length."""
+    out = {}
+    for name, spellings in _COLORS.items():
+        for names in spellings:
+            if name not in out and (found := _scalars(columns, names)):
+                colors = byte_colors(np.stack([column.typed() for column in found], 1))
+                if colors is not None:
+                    out[name] = colors
+                    columns = {k: c for k, c in columns.items() if k not in names}
+    for name, column in columns.items():
+        name = unused_name(name, _COLORS) if name in _COLORS else name
+        if column.size is None:
+            out[name] = column.typed()
+        elif len(column.values) and (column.size == column.size[0]).all():
+            out[name] = column.typed().reshape(len(column.size), -1)
+    return out
 
 
-def _read_texture(
-    out: Polygons, vertex: dict[str, Column], face: dict[str, Column]
-) -> None:
+def _pop_texture(out: Polygons, vertex: Columns, face: Columns) -> None:
     has_uv = np.ones(len(out.size), bool)
-    values, size = face.get('texcoord', (np.empty(0), None))
-    if size is not None:
+    if 'texcoord' in face and (size := face['texcoord'].size) is not None:
         has_uv = size == 2 * out.size
         if not (fits := has_uv | (size == 0)).all():
             at = fits.argmin()
             raise ValueError(
                 f"face {at} has {out.size[at]} corners but {size[at]} 'texcoord' values"
             )
-        out.uv = values.reshape(-1, 2)
+        out.uv = uv = face.pop('texcoord').values.reshape(-1, 2)
         if not has_uv.all():
-            start = np.cumsum(out.size) - out.size
             out.uv = np.zeros((len(out.index), 2))
-            out.uv[ragged_range(start[has_uv], out.size[has_uv])] = values.reshape(
-                -1, 2
-            )
+            out.uv[ragged_range(out.start[has_uv], out.size[has_uv])] = uv
     else:
-        found = (_scalars(vertex, *names) for names in _VERTEX_UVS)
-        uv = next((uv for uv in found if uv is not None and len(uv)), None)
-        if uv is None:
+        # Without an image, such properties may be something else, and stay channels.
+        columns = vertex if out.texture_paths else dict(vertex)
+        found = (_pop_scalars(columns, *names) for names in _VERTEX_UVS)
+        given = next((uv for uv in found if uv is not None and len(uv)), None)
+        if given is None:
             return
-        out.uv = uv.take(out.index, axis=0, mode='clip')  # Indices are checked later.
-    if not out.texture_paths:
-        return
-
-    number = _scalars(face, 'texnumber')
-    if number is None and len(out.texture_paths) > 1:
-        raise ValueError("the file names several textures but has no 'texnumber'")
-    ids = 0 if number is None else integers(number[:, 0], "'texnumber'")
-    out.texture_id = np.where(has_uv, np.maximum(ids, -1), -1)
-    if out.texture_id.max(initial=0) >= len(out.texture_paths):
-        raise ValueError(
-            f"'texnumber' {out.texture_id.max()} is out of range for "
-            f'{len(out.texture_paths)} textures'
-        )
+        out.uv = given.take(out.index, axis=0, mode='clip')  # Checked later.
+    if out.texture_paths:
+        number = _pop_scalars(face, 'texnumber')
+        set_texture_ids(out, None if number is None else number[:, 0], has_uv)
 
 
-def write_ply(mesh: Polygons, file: BinaryIO, path: Path, ascii: bool = False) -> None:
+def write_ply(mesh: Polygons, file: BinaryIO, target: Target) -> None:
     """Writes the properties of SUM's files, with float64 coordinates."""
     vertex = {name: Column(values) for name, values in zip('xyz', mesh.pos.T)}
     face = {'vertex_indices': Column(mesh.index.astype(np.int32), mesh.size)}
-    comments = [f'TextureFile {name}' for name in mesh.texture_paths]
     if mesh.uv is not None:
         face['texcoord'] = Column(mesh.uv.ravel(), 2 * mesh.size)
     if mesh.texture_id is not None:
         face['texnumber'] = Column(mesh.texture_id.astype(np.int32))
-    if labels := mesh.labels.get('label'):
-        face['label'] = Column(labels.values.astype(np.int32))
-        if (face['label'].values != labels.values).any():
-            raise ValueError('a label does not fit the 32 bits of a PLY int')
-        comments += name_comments(labels.names)
-    if mesh.confidence is not None:
-        face['confidence'] = Column(mesh.confidence)
-    if mesh.colors is not None:
-        face |= zip(('red', 'green', 'blue'), map(Column, mesh.colors.T))
-    write_elements(file, {'vertex': vertex, 'face': face}, comments, ascii)
+    _add_columns(vertex, mesh.vertex_values)
+    _add_columns(face, mesh.face_values)
+    comments = texture_comments(mesh.texture_paths, target) + mesh.comments
+    write_elements(file, {'vertex': vertex, 'face': face}, comments, target.ascii)
+
+
+def _add_columns(columns: Columns, values: Values) -> None:
+    # Colours come first, since a property that is called 'red' must give way to them.
+    for name in sorted(values, key=lambda name: name not in _COLORS):
+        value = _narrowed(values[name])
+        if name in _COLORS and value.shape[1:] == (3,):
+            columns |= zip(_COLORS[name][0], map(Column, value.T))
+            continue
+        size = None if value.ndim == 1 else np.full(len(value), value.shape[1])
+        name = unused_name(re.sub(r'\s', '_', name) or 'unnamed', columns)
+        columns[name] = Column(value.reshape(-1), size)
+
+
+def _narrowed(values: Array) -> Array:
+    """Few programs read 64-bit integers, so these take a type that holds them all."""
+    if values.dtype.kind in 'iu' and values.itemsize == 8:
+        for dtype, limit in ((np.int32, 2**31), (np.float64, 2**53)):
+            if -limit <= int(values.min()) and int(values.max()) < limit:
+                return values.astype(dtype)
+    return values

@@ -1,17 +1,17 @@
-"""A mesh as files hold it, and its way to and from :class:`MeshData`."""
+"""A mesh as files hold it: what every reader gives and every writer takes."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
-import torch
 
-from ..data import MeshData
-from ..geometry.triangulate import triangulate
-from ..utils.arrays import Array, mesh_arrays, to_array
+from ..utils.arrays import Array, ragged_range
 from ..utils.files import one_line
+
+Values = dict[str, Array]
 
 MAX_NAMED_ID = 65_535
 
@@ -53,6 +53,20 @@ def commented_names(comments: Iterable[str]) -> list[str]:
     return [names.get(i, str(i)) for i in range(max(names, default=-1) + 1)]
 
 
+class Material(NamedTuple):
+    color: tuple[int, ...] = (-1, -1, -1)  # In 0..255, or negative for none.
+    image: str | None = None
+
+
+class Target(NamedTuple):
+    """Where and how a mesh is to be written."""
+
+    path: Path
+    ascii: bool = False
+    up: Array | None = None  # The mesh's vertical, for formats that prescribe one.
+    self_contained: bool = False
+
+
 @dataclass
 class Polygons:
     pos: Array  # [V, 3] float64
@@ -62,110 +76,82 @@ class Polygons:
     texture_id: Array | None = None  # [P]
     texture_paths: list[str] = field(default_factory=list)
     labels: dict[str, Labels] = field(default_factory=dict)  # By their source.
-    colors: Array | None = None  # [P, 3] in 0..255 or 0..1, or negative for none
-    vertex_colors: Array | None = None  # [V, 3], likewise
-    confidence: Array | None = None  # [P]
+    colors: Array | None = None  # [P, 3]: its own or its material's; -1 for none
+    face_values: Values = field(default_factory=dict)  # [P] or [P, C]
+    vertex_values: Values = field(default_factory=dict)  # [V] or [V, C]
+    materials: dict[str, Material] = field(default_factory=dict)
+    comments: list[str] = field(default_factory=list)
 
-    def to_mesh(self) -> MeshData:
-        if len(self.size) == 0:
-            raise ValueError('the file holds no faces')
-        if self.size.min() < 3:
-            at = self.size.argmin()
-            raise ValueError(f'face {at} has {self.size[at]} corners; 3 are needed')
-        start = np.cumsum(self.size) - self.size
-        if self.index.min() < 0 or self.index.max() >= len(self.pos):
-            at = ((self.index < 0) | (self.index >= len(self.pos))).argmax()
-            raise ValueError(
-                f'face {np.searchsorted(start, at, "right") - 1} has vertex index '
-                f'{self.index[at]}, out of range for {len(self.pos)} vertices'
-            )
-        polygon, corner = triangulate(self.pos, self.index, self.size)
-        count = len(polygon)
-        # Triangles need no gathering.
-        slot = (start[polygon, None] + corner) if count > len(start) else slice(None)
-        mesh = MeshData.from_coordinates(self.pos, self.index[slot].reshape(-1, 3).T)
+    @property
+    def start(self) -> Array:
+        """Where each face begins in ``index``."""
+        return np.cumsum(self.size) - self.size
 
-        # Every mesh gets these keys, since PyG batches by those of the first.
-        uv, texture_id = np.zeros((count, 3, 2), np.float32), np.full(count, -1)
-        if self.uv is not None:
-            with np.errstate(over='ignore'):
-                uv = self.uv[slot].astype(np.float32).reshape(-1, 3, 2)
-            if not np.isfinite(uv).all():
-                raise ValueError('a UV is NaN, infinite or no number')
-        if self.texture_id is not None:
-            texture_id = self.texture_id[polygon]
-        mesh.uv, mesh.texture_id = torch.from_numpy(uv), torch.from_numpy(texture_id)
-        mesh.texture_paths = self.texture_paths
-        mesh.polygon, mesh.corner = torch.from_numpy(polygon), torch.from_numpy(corner)
-        if self.confidence is not None:
-            mesh.confidence = torch.from_numpy(self.confidence[polygon]).float()
-        return mesh
+    @property
+    def vertex_colors(self) -> Array | None:
+        return self.vertex_values.get('color')
 
-    @classmethod
-    def from_mesh(cls, mesh: MeshData) -> 'Polygons':
-        pos, face = mesh_arrays(mesh.coordinates(), mesh.face)
-        values = {
-            key: to_array(mesh[key]).reshape(face.shape[1], -1)
-            for key in ('y', 'texture_id', 'confidence')
-            if key in mesh and mesh.level(key) == 'face'
-        }
-        for key, value in values.items():
-            if value.shape[1] != 1:
-                raise ValueError(f"'{key}' must hold one value for each face")
-        out = cls(pos, face.T.ravel(), np.full(face.shape[1], 3))
-        first: Any = slice(None)
-        if restored := _restore_polygons(mesh, values.get('y')):
-            owner, slot = restored
-            out.size = np.bincount(owner) + 2
-            first = np.cumsum(out.size - 2) - (out.size - 2)
-            slot = slot + (np.cumsum(out.size) - out.size)[owner, None]
-            out.index = np.empty(out.size.sum(), np.int64)
-            out.index[slot] = face.T
-        if 'uv' in mesh and (mesh.uv.any() or mesh.get('texture_paths')):
-            out.uv = to_array(mesh.uv, np.float32).reshape(-1, 2)
-            if restored:
-                out.uv, corners = np.empty((len(out.index), 2), np.float32), out.uv
-                out.uv[slot.ravel()] = corners
-            out.texture_paths = list(mesh.get('texture_paths', []))
-        if out.texture_paths and 'texture_id' in values:
-            out.texture_id = values['texture_id'][first, 0]
-        if 'y' in values:
-            names = list(mesh.get('class_names', []))
-            out.labels['label'] = Labels(values['y'][first, 0], names)
-        if 'confidence' in values:
-            mean = values['confidence'][:, 0]
-            mean = np.bincount(owner, mean) / (out.size - 2) if restored else mean
-            out.confidence = mean.astype(np.float32)
-        return out
+    @property
+    def confidence(self) -> Array | None:
+        values = self.face_values.get('confidence')
+        return values if values is not None and values.ndim == 1 else None
 
 
-def _restore_polygons(mesh: MeshData, y: Array | None) -> tuple[Array, Array] | None:
-    """Each triangle's face in the new file, and its corners' places in it; ``None``
-    if all are triangles.
+def strip_triangles(start: Array, size: Array) -> tuple[Array, Array]:
+    """The triangles of strips, all facing as the first of each: their corners' places
+    ``[T, 3]``, and their strips ``[T]``."""
+    count = np.maximum(size - 2, 0)
+    strip = np.repeat(np.arange(len(size)), count)
+    first = ragged_range(start, count)
+    odd = (first - start[strip]) % 2 == 1
+    return first[:, None] + np.where(odd[:, None], [2, 1, 0], [0, 1, 2]), strip
 
-    A polygon comes back if its triangles are all there, in a row. Those of a
-    polygon that a crop has cut are written as triangles.
-    """
-    if 'polygon' not in mesh or 'corner' not in mesh:
-        return None
-    polygon, corner = to_array(mesh.polygon, np.int64), to_array(mesh.corner, np.int64)
-    starts = np.diff(polygon, prepend=-1) != 0
-    if starts.all():
-        return None
-    run = np.cumsum(starts) - 1
-    size = np.bincount(run) + 2
-    offset = np.cumsum(size) - size
-    # Mirrored corners count backwards from the first.
-    inside = (np.abs(corner) < size[run, None]).all(1)
-    corner = corner % size[run, None]
-    filled = np.zeros(size.sum(), bool)
-    filled[(offset[run, None] + corner)[inside]] = True
-    whole = np.logical_and.reduceat(filled, offset)
-    whole &= np.logical_and.reduceat(inside, np.flatnonzero(starts))
-    joined = whole[run] & ~starts
-    if y is not None and (split := joined & (y[:, 0] != np.roll(y[:, 0], 1))).any():
-        raise ValueError(
-            f'the triangles of polygon {polygon[split.argmax()]} have different '
-            "labels; give them one, or 'del data.polygon' to write triangles"
+
+def join(parts: Sequence[Polygons]) -> Polygons:
+    """One mesh of several, of which each has at most one texture."""
+    offsets = np.cumsum([0, *(len(part.pos) for part in parts)])
+    out = Polygons(
+        np.concatenate([part.pos for part in parts]),
+        np.concatenate([part.index + offset for part, offset in zip(parts, offsets)]),
+        np.concatenate([part.size for part in parts]),
+        face_values=_join_values([(p.face_values, len(p.size)) for p in parts]),
+        vertex_values=_join_values([(p.vertex_values, len(p.pos)) for p in parts]),
+        materials={k: v for part in parts for k, v in part.materials.items()},
+    )
+    if any(part.uv is not None for part in parts):
+        uvs = [np.zeros((len(p.index), 2)) if p.uv is None else p.uv for p in parts]
+        number: dict[str, int] = {}
+        ids = [
+            number.setdefault(p.texture_paths[0], len(number))
+            if p.texture_paths
+            else -1
+            for p in parts
+        ]
+        out.uv, out.texture_paths = np.concatenate(uvs), list(number)
+        out.texture_id = np.repeat(ids, [len(part.size) for part in parts])
+    return out
+
+
+def _join_values(parts: Sequence[tuple[Values, int]]) -> Values:
+    """Where a part lacks a value, it is white, NaN, -1 or, if unsigned, 0."""
+    out = {}
+    for name, model in {k: v for values, _ in parts for k, v in values.items()}.items():
+        fill = (
+            255 if name == 'color' else {'f': np.nan, 'i': -1}.get(model.dtype.kind, 0)
         )
-    return np.cumsum(~joined) - 1, np.where(whole[run, None], corner, np.arange(3))
+        out[name] = np.concatenate(
+            [
+                values[name]
+                if name in values
+                else np.full((rows, *model.shape[1:]), fill, model.dtype)
+                for values, rows in parts
+            ]
+        )
+    return out
+
+
+def unused_name(name: str, taken: Iterable[str]) -> str:
+    """``name``, with a number after it if it is taken."""
+    taken = set(taken)
+    names = (f'{name}_{i}' if i > 1 else name for i in range(1, len(taken) + 2))
+    return next(name for name in names if name not in taken)

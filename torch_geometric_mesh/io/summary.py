@@ -8,6 +8,7 @@ from ..geometry.adjacency import edge_fans
 from ..geometry.surface import Surface
 from ..utils.errors import naming
 from ..utils.files import PathLike
+from .convert import to_mesh
 from .discover import label_sources
 from .labels import find_labels
 from .mesh import read_polygons
@@ -25,7 +26,7 @@ def inspect_mesh(path: PathLike) -> dict[str, Any]:
     path = Path(path)
     with naming(path):
         polygons = read_polygons(path)
-        mesh = polygons.to_mesh()
+        mesh = to_mesh(polygons)
         labels = {
             getattr(source, 'name', source): _histogram(find_labels(polygons, source))
             for source in label_sources(path, polygons)

@@ -1,3 +1,4 @@
+import io
 import math
 import os
 import re
@@ -5,19 +6,27 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
-from PIL import Image
+from PIL import Image, UnidentifiedImageError
 
 from ..utils.arrays import Array
 from ..utils.errors import naming
-from ..utils.files import PathLike, atomic_write, one_line
+from ..utils.files import PathLike, beside
 from ..utils.kernel import spans
-from ._trimesh import embedded_image
+from ._colors import from_linear
+from ._gltf_document import embedded_image
+from ._table import integers
+from .mtl import UNDEFINED
+from .polygons import Polygons
 
 MAX_PIXELS = 32768**2
 
-_EMBEDDED = re.compile(r'(.*\.glb)#(\d+)', re.IGNORECASE)
+_EMBEDDED = re.compile(r'(.*\.(?:glb|gltf))#(\d+)', re.IGNORECASE)
+_TEXTURE_FILE = re.compile(r'(?i)texturefile\b\s*(.*)')
+_EXR = b'\x76\x2f\x31\x01'
+_SUFFIXES = {'PNG': '.png', 'JPEG': '.jpg', 'TIFF': '.tif', 'BMP': '.bmp'}
 _MAX_PIXELS_A_BYTE = 8 * 1032  # One-bit pixels at deflate's best; JPEG packs fewer.
 _pillow_lock = threading.Lock()
 
@@ -43,38 +52,91 @@ def texture_exists(path: PathLike) -> bool:
     return os.path.isfile(texture_file(path))
 
 
+def commented_textures(comments: list[str], path: Path) -> list[str]:
+    """The images that ``TextureFile`` comments name; ``<this>`` is the mesh's stem."""
+    matches = filter(None, map(_TEXTURE_FILE.fullmatch, comments))
+    return [beside(path, match[1].replace('<this>', path.stem)) for match in matches]
+
+
+def set_texture_ids(mesh: Polygons, number: Array | None, has_uv: Array) -> None:
+    """Takes each face's image from the property ``texnumber``, if there is one."""
+    if number is None and len(mesh.texture_paths) > 1:
+        raise ValueError("the file names several textures but has no 'texnumber'")
+    ids = 0 if number is None else integers(number, "'texnumber'")
+    mesh.texture_id = np.where(has_uv, np.maximum(ids, -1), -1)
+    if mesh.texture_id.max(initial=0) >= len(mesh.texture_paths):
+        raise ValueError(
+            f"'texnumber' {mesh.texture_id.max()} is out of range for "
+            f'{len(mesh.texture_paths)} textures'
+        )
+
+
 def read_texture(path: PathLike, max_pixels: int = MAX_PIXELS) -> Array:
     """Reads an entry of ``texture_paths`` as uint8 RGB, ``[H, W, 3]``.
 
-    Images of more than ``max_pixels`` are refused before they are decoded.
+    Images of more than ``max_pixels`` are refused before they are decoded. The linear
+    light of an EXR becomes sRGB, as in other images.
     """
-    embedded = _EMBEDDED.fullmatch(str(path))
+    with _stream(path) as stream:
+        is_exr, length = stream.read(4) == _EXR, stream.seek(0, os.SEEK_END)
+        if is_exr:
+            return _read_exr(str(path), length, max_pixels)
+        with Image.open(stream) as image:
+            bounded = image.format in ('PNG', 'JPEG')
+            _check_size(*image.size, length if bounded else math.inf, max_pixels)
+            return _pixels(image)
+
+
+def image_file(path: PathLike, suffixes: tuple[str, ...]) -> tuple[bytes, str]:
+    """The bytes of an entry of ``texture_paths``, and their suffix. An image whose
+    format is not among ``suffixes`` is converted to PNG."""
+    with _stream(path) as stream:
+        if stream.read(4) != _EXR:
+            suffix = _SUFFIXES.get(Image.open(stream).format or '', '')
+            if suffix in suffixes:
+                stream.seek(0)
+                return stream.read(), suffix
+    converted = io.BytesIO()
+    Image.fromarray(read_texture(path)).save(converted, 'PNG', compress_level=1)
+    return converted.getvalue(), '.png'
+
+
+@contextmanager
+def _stream(path: PathLike) -> Iterator[BinaryIO]:
+    if undefined := UNDEFINED.fullmatch(str(path)):
+        raise FileNotFoundError(
+            f"{undefined[1]}: the material '{undefined[2]}' is missing from it, so the "
+            'texture of its faces is unknown'
+        )
     if not texture_exists(path):
         raise FileNotFoundError(f'{path}: this file of the texture is missing')
     with naming(path), _without_pillow_limit():
         try:
-            if embedded:
-                image = embedded_image(Path(embedded[1]), int(embedded[2]))
-                return _pixels(image, max_pixels)
-            with Image.open(path) as image:
-                # Decoding would first claim memory for all that the header promises.
-                most = _MAX_PIXELS_A_BYTE * os.path.getsize(path)
-                if (
-                    image.format in ('PNG', 'JPEG')
-                    and most < math.prod(image.size) <= max_pixels
-                ):
-                    raise OSError(f'it is truncated: too short for {image.size} pixels')
-                return _pixels(image, max_pixels)
+            if inside := _EMBEDDED.fullmatch(str(path)):
+                yield io.BytesIO(embedded_image(Path(inside[1]), int(inside[2])))
+            else:
+                with open(path, 'rb') as file:
+                    yield file
+        except UnidentifiedImageError as error:
+            raise ValueError(
+                'cannot read the image: its format is unknown; save it as PNG or JPEG'
+            ) from error
         except (OSError, SyntaxError) as error:
             raise ValueError(f'cannot read the image: {error}') from error
 
 
-def _pixels(image: Image.Image, max_pixels: int) -> Array:
-    width, height = image.size
+def _check_size(width: int, height: int, length: float, max_pixels: int) -> None:
+    """Decoding would first claim memory for all that the header promises."""
     if width * height > max_pixels:
         raise ValueError(
             f'the image has {width} x {height} pixels; the limit is {max_pixels}'
         )
+    if width * height > _MAX_PIXELS_A_BYTE * length:
+        raise OSError(f'it is truncated: too short for {width} x {height} pixels')
+
+
+def _pixels(image: Image.Image) -> Array:
+    width, height = image.size
     if image.mode in ('I', 'F'):
         raise ValueError('the image has 32-bit pixels, whose range is unknown')
     out = np.empty((height, width, 3), np.uint8)
@@ -87,15 +149,24 @@ def _pixels(image: Image.Image, max_pixels: int) -> Array:
     return out
 
 
-def texture_reference(texture: str, mesh_path: Path, number: int) -> str:
-    """The name by which a new mesh file finds ``texture``.
-
-    An image inside a GLB is first saved beside the new file.
-    """
-    if _EMBEDDED.fullmatch(texture):
-        image = Image.fromarray(read_texture(texture))
-        texture = f'{mesh_path}.{number}.png'
-        with atomic_write(texture) as file:
-            image.save(file, 'PNG')
-    relative = os.path.relpath(os.path.realpath(texture), mesh_path.parent.resolve())
-    return one_line(Path(relative).as_posix())
+def _read_exr(path: str, length: int, max_pixels: int) -> Array:
+    try:
+        import OpenEXR
+    except ImportError as error:
+        raise ValueError(
+            "an EXR image needs a package: pip install 'torch-geometric-mesh[exr]'; or "
+            'export the texture as PNG or JPEG'
+        ) from error
+    try:
+        for part in OpenEXR.File(path, header_only=True).parts:
+            low, high = np.array(part.header['dataWindow'], np.int64)
+            width, height = (high - low + 1).tolist()
+            _check_size(width, height, length, max_pixels)
+        channels = OpenEXR.File(path, separate_channels=True).channels()
+        planes = [channels[n].pixels for n in ('RGB' if 'R' in channels else 'YYY')]
+    except (RuntimeError, LookupError) as error:
+        raise OSError(f'it is corrupt, or has no R, G and B ({error})') from error
+    out = np.empty((*planes[0].shape, 3), np.uint8)
+    for top, bottom in spans(len(out), 256):
+        out[top:bottom] = from_linear(np.stack([p[top:bottom] for p in planes], 2))
+    return out

@@ -9,6 +9,7 @@ from tqdm import tqdm
 
 from ..datasets.mesh_folder import list_meshes
 from ..io import write_labels, write_mesh
+from ..io.convert import to_mesh
 from ..io.mesh import read_polygons
 from ..utils.errors import naming, raise_together
 from ..utils.files import PathLike
@@ -115,7 +116,7 @@ def _check_replaceable(path: Path, output: Path) -> None:
 
 def _predict_file(segmenter: Segmenter, path: Path, output: Path, scale: float) -> int:
     with naming(path):
-        mesh = read_polygons(path).to_mesh()
+        mesh = to_mesh(read_polygons(path))
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter('always', UserWarning)
             y, mesh.confidence = segmenter.predict(mesh, scale)

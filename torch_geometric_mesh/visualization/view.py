@@ -7,6 +7,7 @@ from torch import Tensor
 
 from ..data import MeshData
 from ..io import MESH_SUFFIXES, read_labelled_mesh
+from ..io.convert import to_mesh
 from ..io.discover import label_sources, with_found_labels
 from ..io.labels import find_labels
 from ..io.mesh import labelled, read_polygons
@@ -39,7 +40,7 @@ def view(
         mesh = (
             with_found_labels(path, polygons, labels)
             if has_labels
-            else polygons.to_mesh()
+            else to_mesh(polygons)
         )
         if missing := [p for p in mesh.texture_paths if not texture_exists(p)]:
             warnings.warn(f'{missing[0]} is missing: no texture is shown', stacklevel=2)

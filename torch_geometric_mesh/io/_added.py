@@ -1,0 +1,85 @@
+"""The labels, confidence and class colours that we add to a file, kept apart from the
+values that the mesh came with."""
+
+import numpy as np
+
+from ..utils.arrays import Array
+from .labels import vertex_labels
+from .palette import Palette, label_colors
+from .polygons import Polygons, Values, name_comments, unused_name
+
+_MARK = 'tgmesh added'
+_ORIGINAL = 'original_'
+
+
+def add_results(
+    mesh: Polygons,
+    confidence: Array | None,
+    palette: Palette | None,
+    as_properties: bool,
+    on_vertices: bool,
+) -> None:
+    """Puts them among the values, and lists them in a comment.
+
+    Args:
+        mesh: The polygons, with any labels in ``labels['label']``.
+        confidence: One for each polygon.
+        palette: The class colours.
+        as_properties: Whether the format holds named values on faces.
+        on_vertices: Whether the vertices get class colours.
+    """
+    face: Values = {}
+    vertex: Values = {}
+    if labels := mesh.labels.get('label'):
+        mesh.colors = label_colors(labels.values, palette)
+        mesh.comments += name_comments(labels.names)
+        face = {'label': labels.values, 'color': mesh.colors}
+        if on_vertices:
+            voted = vertex_labels(labels.values, mesh.index, mesh.size, len(mesh.pos))
+            vertex['color'] = label_colors(voted, palette)
+    if confidence is not None:
+        face['confidence'] = confidence
+    added = _add(mesh.face_values, face) if as_properties else []
+    added += [f'vertex_{name}' for name in _add(mesh.vertex_values, vertex)]
+    if added:
+        mesh.comments.append(' '.join([_MARK, *added]))
+
+
+def _add(values: Values, new: Values) -> list[str]:
+    """Renames what is in the way, and returns the names that are now ours."""
+    added = []
+    for name, value in new.items():
+        for old in [key for key in values if key.lower() == name]:
+            if not np.array_equal(values[old], value):
+                values[unused_name(_ORIGINAL + old, values)] = values.pop(old)
+        if name not in values:
+            values[name] = value
+            added.append(name)
+    return added
+
+
+def original_values(mesh: Polygons) -> tuple[Values, Values]:
+    """A file's values on faces and on vertices, without those that we added."""
+    face, vertex = dict(mesh.face_values), dict(mesh.vertex_values)
+    marks = [line for line in mesh.comments if line.startswith(_MARK)]
+    added = {name for line in marks for name in line.split()[2:]}
+    if not marks and _has_default_colors(face):  # Exports of format 1 have no mark.
+        added = {'label', 'confidence', 'color'}
+    for name in added & {'label', 'confidence', 'color'}:
+        face.pop(name, None)
+    if 'vertex_color' in added:
+        vertex.pop('color', None)
+    for values, name in ((face, 'color'), (vertex, 'vertex_color')):
+        if name in added and _ORIGINAL + 'color' in values:
+            values['color'] = values.pop(_ORIGINAL + 'color')
+    return face, vertex
+
+
+def _has_default_colors(face: Values) -> bool:
+    label = face.get('label', np.empty(0))
+    if 'color' not in face or label.dtype != np.int32 or label.ndim != 1:
+        return False
+    return all(  # The first faces settle most files.
+        np.array_equal(label_colors(label[:count]), face['color'][:count])
+        for count in (16, None)
+    )

@@ -1,0 +1,151 @@
+"""One primitive of a glTF mesh, with its material, as triangles."""
+
+import numpy as np
+
+from ..utils.arrays import Array, check_face_count
+from ._colors import from_linear
+from ._gltf_document import DRACO, Document, Json, extension
+from ._uv import clamp, mirror
+from .polygons import Material, Polygons, Values, strip_triangles
+
+TRIANGLES, STRIP, FAN = 4, 5, 6
+_CLAMP, _MIRROR = 33071, 33648
+_IMAGE_EXTENSIONS = ('EXT_texture_webp', 'EXT_texture_avif', 'KHR_texture_basisu')
+
+
+def read_primitive(
+    document: Document, primitive: Json, weights: list[float], shared: bool
+) -> Polygons:
+    """The triangles in their mesh's own frame.
+
+    Args:
+        document: The file.
+        primitive: Its entry in a mesh.
+        weights: Those of its morph targets.
+        shared: Whether other primitives have its vertices; it then keeps those it uses.
+    """
+    numbers = primitive['attributes']
+    stored, index = _draco(document, primitive)
+    for name, number in numbers.items():
+        if name not in stored and name.startswith(('POS', 'TEXCOORD', 'COLOR', '_')):
+            stored[name] = document.stored(number)
+    count = len(stored['POSITION'])
+    if any(len(values) != count for values in stored.values()):
+        raise ValueError(
+            "the file is corrupt: a primitive's attributes differ in length"
+        )
+    if index is None:
+        index = _triangles(document, primitive, count)
+    if index.size and not 0 <= index.min() <= index.max() < count:
+        raise ValueError('a vertex index is out of range')
+    rows: Array | slice = slice(None)
+    if shared:
+        rows, index = np.unique(index, return_inverse=True)
+    values = {k: document.normalized(numbers[k], v[rows]) for k, v in stored.items()}
+
+    pos = values['POSITION'].astype(np.float64)
+    for weight, target in zip(weights, primitive.get('targets', [])):
+        if weight and 'POSITION' in target:
+            pos += weight * document.accessor(target['POSITION'])[rows]
+    out = Polygons(pos, index.ravel(), np.full(index.size // 3, 3))
+    for name, value in values.items():
+        if name.startswith('_'):
+            out.vertex_values[name] = value[:, 0] if value.shape[1] == 1 else value
+    if 'COLOR_0' in values:
+        # The format prescribes linear light, but programs that store bytes store sRGB.
+        rgb = stored['COLOR_0'][rows][:, [0, 1, 2]]
+        linear = values['COLOR_0'][:, :3]
+        out.vertex_values['color'] = rgb if rgb.dtype == 'u1' else from_linear(linear)
+    if 'material' in primitive:
+        _apply_material(document, primitive['material'], values, out)
+    return out
+
+
+def _triangles(document: Document, primitive: Json, count: int) -> Array:
+    index = np.arange(count)
+    if 'indices' in primitive:
+        index = document.stored(primitive['indices']).astype(np.int64).ravel()
+    if primitive.get('mode') == STRIP:
+        return index[strip_triangles(np.zeros(1, int), np.array([len(index)]))[0]]
+    if primitive.get('mode') == FAN:
+        return index[np.arange(len(index) - 2)[:, None] * [0, 1, 1] + [0, 1, 2]]
+    if len(index) % 3:
+        raise ValueError(f'a primitive of triangles has {len(index)} corners')
+    return index
+
+
+def _draco(document: Document, primitive: Json) -> tuple[Values, Array | None]:
+    """The attributes and triangles of a primitive that is stored compressed only."""
+    packed = extension(primitive, DRACO)
+    position = document.item('accessors', primitive['attributes']['POSITION'])
+    if not packed or 'bufferView' in position:
+        return {}, None
+    try:
+        import DracoPy
+    except ImportError as error:
+        raise ValueError(
+            f'its extension {DRACO} needs a package: pip install '
+            "'torch-geometric-mesh[draco]'"
+        ) from error
+    content = document.view(packed['bufferView'])
+    try:
+        mesh = DracoPy.decode(content)
+        index = np.array(mesh.faces, np.int64)
+    except Exception as error:  # Its errors share no base of their own.
+        raise ValueError(f'its Draco data is corrupt ({error})') from error
+    check_face_count(len(index))
+    return {
+        name: np.asarray(mesh.get_attribute_by_unique_id(number)['data'])
+        for name, number in packed['attributes'].items()
+    }, index
+
+
+def _apply_material(
+    document: Document, number: int, values: Values, out: Polygons
+) -> None:
+    material = document.item('materials', number)
+    base = material.get('pbrMetallicRoughness', {})
+    older = extension(material, 'KHR_materials_pbrSpecularGlossiness')
+    factor = base.get('baseColorFactor') or older.get('diffuseFactor')
+    color = Material().color
+    if factor:
+        color = tuple(from_linear(np.array(factor, float)[[0, 1, 2]]).tolist())
+    usage = base.get('baseColorTexture') or older.get('diffuseTexture')
+    if not usage and color == (0, 0, 0):  # A scan that is to be shown without shading.
+        usage = material.get('emissiveTexture')
+    image = _apply_texture(document, usage, values, out) if usage else None
+    out.materials[str(material.get('name') or f'material_{number}')] = Material(
+        color, image
+    )
+
+
+def _apply_texture(
+    document: Document, usage: Json, values: Values, out: Polygons
+) -> str | None:
+    """Sets the UVs, and returns the image's entry for ``texture_paths``."""
+    texture = document.item('textures', usage['index'])
+    places = [texture, *(extension(texture, name) for name in _IMAGE_EXTENSIONS)]
+    source = next((place['source'] for place in places if 'source' in place), None)
+    transform = extension(usage, 'KHR_texture_transform')
+    uv = values.get(f'TEXCOORD_{transform.get("texCoord", usage.get("texCoord", 0))}')
+    if source is None or uv is None:
+        return None
+    uv = uv.astype(np.float64)
+    if transform:
+        angle = transform.get('rotation', 0)
+        turn = np.array(
+            [[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]]
+        )
+        uv = (uv * transform.get('scale', 1)) @ turn + transform.get('offset', 0)
+    uv = uv.take(out.index, 0).reshape(len(out.size), 3, 2)
+    sampler = (
+        document.item('samplers', texture['sampler']) if 'sampler' in texture else {}
+    )
+    for axis, key in enumerate(('wrapS', 'wrapT')):
+        if wrap := {_CLAMP: clamp, _MIRROR: mirror}.get(sampler.get(key, 0)):
+            uv[..., axis] = wrap(uv[..., axis])
+    uv[..., 1] = 1 - uv[..., 1]  # glTF counts from the image's top.
+    out.uv = uv.reshape(-1, 2)
+    image = document.file(document.item('images', source))
+    out.texture_paths = [image or f'{document.path.resolve()}#{source}']
+    return out.texture_paths[0]

@@ -1,0 +1,194 @@
+"""Writes glTF 2 and GLB, and restores from our own files what viewers have no use for.
+
+Viewers need a primitive for each image, float32 positions, and a vertex for each UV and
+colour. The file's ``extras`` therefore point to the mesh as it was: its vertices in
+float64, its faces in order, and all values on both.
+"""
+
+import base64
+import struct
+from typing import Any, BinaryIO
+
+import numpy as np
+import orjson
+from scipy.spatial.transform import Rotation
+
+from ..utils.arrays import Array
+from ._colors import to_linear
+from ._gltf_document import COMPONENTS, GENERATOR, WIDTHS, Document, Json
+from ._rows import distinct_rows
+from .polygons import Polygons, Target
+from .texture import image_file
+
+_MAX_SIZE = 1 << 32
+_VERTICES, _INDICES = 34962, 34963
+_MIME = {'.png': 'image/png', '.jpg': 'image/jpeg'}
+_COMPONENT = {np.dtype(dtype): code for code, dtype in COMPONENTS.items()}
+_TYPE = {width: name for name, width in WIDTHS.items()}
+
+
+class _Builder:
+    def __init__(self) -> None:
+        self.json: Json = {'asset': {'version': '2.0', 'generator': GENERATOR}}
+        self.blocks: list[Any] = []
+        self.size = 0
+
+    def add(self, kind: str, **item: Any) -> int:
+        self.json.setdefault(kind, []).append(item)
+        return len(self.json[kind]) - 1
+
+    def view(self, values: Array, **more: Any) -> int:
+        data = np.ascontiguousarray(values, values.dtype.newbyteorder('<'))
+        start, padding = self.size, bytes(-data.nbytes % 4)
+        self.blocks += [data.data, padding]
+        self.size += data.nbytes + len(padding)
+        return self.add(
+            'bufferViews', buffer=0, byteOffset=start, byteLength=data.nbytes, **more
+        )
+
+    def accessor(self, values: Array, target: int = _VERTICES, **more: Any) -> int:
+        return self.add(
+            'accessors',
+            bufferView=self.view(values, target=target),
+            componentType=_COMPONENT[values.dtype],
+            count=len(values),
+            type=_TYPE[values[0].size],
+            **more,
+        )
+
+    def extra(self, values: Array) -> Json:
+        view = self.view(values)
+        return {'bufferView': view, 'type': values.dtype.name, 'shape': values.shape}
+
+
+def write_gltf(mesh: Polygons, file: BinaryIO, target: Target) -> None:
+    """Labels show as vertex colours, which tint any texture."""
+    out, face = _Builder(), mesh.index.reshape(-1, 3)
+    texture = np.full(len(face), -1) if mesh.texture_id is None else mesh.texture_id
+    order = np.argsort(texture, kind='stable')
+    used = np.zeros(len(mesh.pos), bool)
+    used[mesh.index] = True
+    center = np.array([(axis.min() + axis.max()) / 2 for axis in mesh.pos[used].T])
+    groups = np.split(order, np.flatnonzero(np.diff(texture[order])) + 1)
+    primitives = [_primitive(out, mesh, g, texture[g[0]], center) for g in groups]
+
+    node = out.add(
+        'nodes',
+        mesh=out.add('meshes', primitives=primitives),
+        translation=center.tolist(),
+    )
+    if target.up is not None:
+        # Of the turns that take it to Y, this one is the least.
+        turn = Rotation.align_vectors([0, 1, 0], target.up)[0].as_quat().tolist()
+        mark = {GENERATOR: 'upright'}
+        node = out.add('nodes', children=[node], rotation=turn, extras=mark)
+    out.json['scene'] = out.add('scenes', nodes=[node])
+    out.json['extras'] = {
+        GENERATOR: {
+            'comments': mesh.comments,
+            'vertices': out.extra(mesh.pos),
+            'faces': out.extra(face.astype(np.uint32)),
+            'order': out.extra(order.astype(np.uint32)),
+            'face_values': {k: out.extra(v) for k, v in mesh.face_values.items()},
+            'vertex_values': {k: out.extra(v) for k, v in mesh.vertex_values.items()},
+        }
+    }
+    if target.path.suffix.lower() == '.gltf':
+        data = base64.b64encode(b''.join(out.blocks)).decode()
+        uri = f'data:application/octet-stream;base64,{data}'
+        out.add('buffers', byteLength=out.size, uri=uri)
+        file.write(_text(out.json))
+        return
+    out.add('buffers', byteLength=out.size)
+    text = _text(out.json)
+    text += b' ' * (-len(text) % 4)
+    if (total := 28 + len(text) + out.size) >= _MAX_SIZE:
+        raise ValueError(
+            'a GLB holds at most 4 GiB; write PLY, or cut the mesh into tiles'
+        )
+    file.write(struct.pack('<4s3I4s', b'glTF', 2, total, len(text), b'JSON') + text)
+    file.write(struct.pack('<I4s', out.size, b'BIN\0'))
+    file.writelines(out.blocks)
+
+
+def _text(json: Json) -> bytes:
+    try:
+        return orjson.dumps(json)
+    except TypeError as error:
+        raise ValueError('a name or comment is not UTF-8, which glTF needs') from error
+
+
+def _primitive(
+    out: _Builder, mesh: Polygons, faces: Array, texture: int, center: Array
+) -> Json:
+    """The ``faces``, which share a texture, with a vertex for each UV and colour."""
+    vertex = mesh.index.reshape(-1, 3)[faces].ravel()
+    key = np.zeros((len(vertex), 3))
+    key[:, 0] = vertex
+    if (colors := mesh.face_values.get('color')) is not None:
+        colors = colors[faces].repeat(3, 0)
+        if texture >= 0 and (labels := mesh.labels.get('label')):
+            colors[labels.values[faces].repeat(3) < 0] = 255  # Black would hide it.
+        key[:, 0] += colors @ [2.0**45, 2.0**37, 2.0**29]
+    elif mesh.vertex_colors is not None:
+        colors = mesh.vertex_colors[vertex]
+    if texture >= 0 and mesh.uv is not None:
+        key[:, 1:] = mesh.uv.reshape(-1, 3, 2)[faces].reshape(-1, 2)
+    first, index = distinct_rows(key)
+
+    pos = (mesh.pos[vertex[first]] - center).astype(np.float32)
+    bounds = {'min': pos.min(0).tolist(), 'max': pos.max(0).tolist()}
+    attributes = {'POSITION': out.accessor(pos, **bounds)}
+    if colors is not None:
+        rgba = np.full((len(first), 4), 65535, np.uint16)
+        rgba[:, :3] = np.rint(65535 * to_linear(colors[first]))
+        attributes['COLOR_0'] = out.accessor(rgba, normalized=True)
+    base: Json = {'metallicFactor': 0}
+    if texture >= 0:
+        uv = key[first, 1:] * [1, -1] + [0, 1]
+        attributes['TEXCOORD_0'] = out.accessor(uv.astype(np.float32))
+        content, suffix = image_file(mesh.texture_paths[texture], tuple(_MIME))
+        view = out.view(np.frombuffer(content, np.uint8))
+        image = out.add('images', bufferView=view, mimeType=_MIME[suffix])
+        base['baseColorTexture'] = {'index': out.add('textures', source=image)}
+    return {
+        'attributes': attributes,
+        'indices': out.accessor(index.astype(np.uint32), _INDICES),
+        'material': out.add('materials', pbrMetallicRoughness=base, doubleSided=True),
+    }
+
+
+def restored(document: Document, shown: Polygons) -> Polygons | None:
+    """The mesh that was written, if the file is ours and still shows that mesh."""
+    if document.json['asset'].get('generator') != GENERATOR:
+        return None
+    if not (ours := document.json.get('extras', {}).get(GENERATOR)):
+        return None
+
+    def extra(place: Json, count: int | None = None) -> Array:
+        rows, *width = shape = place['shape']
+        if np.dtype(place['type']).kind not in 'iuf' or count not in (rows, None):
+            raise ValueError('the file is corrupt: its values do not fit its mesh')
+        values = document.array(place, place['type'], rows, *width or [1])
+        return values.reshape(shape).copy()
+
+    pos, face = extra(ours['vertices']).astype(np.float64), extra(ours['faces'])
+    order = extra(ours['order'], len(face))
+    if len(face) != len(shown.size):
+        return None
+    corners = shown.pos[shown.index]
+    # Generous for float32 about the centre, and for float64 far from the origin.
+    tolerance = 1e-6 * (corners.max(0) - corners.min(0)).max() + 1e-8
+    if not np.abs(pos[face[order].ravel()] - corners).max() <= tolerance:
+        return None
+    out = Polygons(pos, face.astype(np.int64).ravel(), shown.size)
+    out.comments = [*map(str, ours['comments'])]
+    out.face_values = {k: extra(v, len(face)) for k, v in ours['face_values'].items()}
+    out.vertex_values = {
+        k: extra(v, len(pos)) for k, v in ours['vertex_values'].items()
+    }
+    if shown.uv is not None and shown.texture_id is not None:
+        place = np.argsort(order)
+        out.uv = shown.uv.reshape(-1, 3, 2)[place].reshape(-1, 2)
+        out.texture_id, out.texture_paths = shown.texture_id[place], shown.texture_paths
+    return out

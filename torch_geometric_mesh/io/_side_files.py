@@ -1,0 +1,85 @@
+"""The images and material libraries that are written beside a mesh."""
+
+import hashlib
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from ..utils.files import atomic_write, one_line
+from .polygons import Target
+from .texture import image_file, texture_exists, texture_file
+
+_UNSAFE = re.compile(r'[^A-Za-z0-9_.+-]')
+_VIEWABLE = ('.png', '.jpg', '.jpeg', '.tif', '.tiff', '.bmp', '.tga')
+
+
+def texture_comments(textures: list[str], target: Target) -> list[str]:
+    return [f'TextureFile {name}' for name in texture_references(textures, target)]
+
+
+def texture_references(textures: list[str], target: Target) -> list[str]:
+    """The names by which a new mesh file finds its images.
+
+    An image is referred to where it lies, if other programs can open it there. MeshLab
+    cannot if the path holds a space; no relative path leads to another drive or into
+    a GLB. Such images are copied beside the mesh.
+    """
+    return [_reference(texture, target) for texture in textures]
+
+
+def _reference(texture: str, target: Target) -> str:
+    folder, source = target.path.resolve().parent, os.path.realpath(texture)
+    try:
+        name = Path(os.path.relpath(source, folder)).as_posix()
+    except ValueError:  # It is on another drive.
+        name = Path(source).as_posix()
+    usable = name.lower().endswith(_VIEWABLE) and not re.search(r'^/|[\s:#]', name)
+    if usable and not (target.self_contained and '/' in name):
+        return name
+    if target.self_contained or texture_exists(texture):
+        # A copy that only spares viewers trouble is not worth losing the result for.
+        with suppress(*() if target.self_contained else (ValueError,)):
+            content, suffix = image_file(texture, _VIEWABLE)
+            file = texture_file(texture)
+            stem = Path(file).stem + texture.removeprefix(file)
+            return _write_new(folder, stem, suffix, content)
+    return one_line(name)
+
+
+def write_library(text: bytes, mesh_path: Path) -> str:
+    """Writes an OBJ's MTL file, and returns its name.
+
+    The last line is a digest, by which an unchanged library of this mesh is known and
+    may be replaced.
+    """
+
+    def signed(body: bytes) -> bytes:
+        digest = _digest(os.fsencode(mesh_path.name) + body)
+        return body + f'# tgmesh {digest}\n'.encode()
+
+    folder = mesh_path.resolve().parent
+    path = folder / f'{_UNSAFE.sub("_", mesh_path.name)}.mtl'
+    old = path.read_bytes() if path.is_file() else b''
+    if old == signed(old.rpartition(b'# tgmesh')[0]):
+        with atomic_write(path) as file:
+            file.write(signed(text))
+        return path.name
+    return _write_new(folder, mesh_path.name, '.mtl', signed(text))
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:12]
+
+
+def _write_new(folder: Path, stem: str, suffix: str, content: bytes) -> str:
+    """Stores ``content`` under a plain name that no other content has."""
+    stem = _UNSAFE.sub('_', stem).lstrip('-')
+    for name in (stem + suffix, f'{stem}-{_digest(content)}{suffix}'):
+        path = folder / name
+        if not os.path.lexists(path):
+            with atomic_write(path) as file:
+                file.write(content)
+        if path.is_file() and path.read_bytes() == content:
+            return name
+    raise FileExistsError(f'{path}: it exists, with other content')

@@ -1,0 +1,216 @@
+"""The way between :class:`Polygons` and :class:`MeshData`."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..data import MeshData
+from ..data.channels import Channels
+from ..data.structure import owner
+from ..geometry import face_areas_normals
+from ..geometry.triangulate import triangulate
+from ..utils.arrays import Array, mesh_arrays, to_array
+from ._added import original_values
+from ._table import integers
+from .polygons import Labels, Polygons, Values
+
+# Attributes that a file holds in its own way, or that are computed from what it holds.
+_NOT_CONTENT = {
+    *('pos', 'origin', 'file_pos', 'face', 'num_nodes', 'polygon', 'corner', 'weld'),
+    *('uv', 'texture_id', 'texture_paths', 'channels', 'confidence', 'class_names'),
+    *('edge_index', 'tex', 'texels', 'hks', 'eigenvectors'),
+    *('labels_by_name', 'label_kind'),
+}
+_NORMAL_COLUMNS: dict[str, Any] = {
+    **{name: k for k in range(3) for name in (f'n{"xyz"[k]}', f'normal_{"xyz"[k]}')},
+    'normals': slice(None),
+    'normal': slice(None),
+}
+
+
+def to_mesh(polygons: Polygons) -> MeshData:
+    """Cuts polygons, as :func:`read_polygons` gives them, into triangles."""
+    polygon, corner = triangulate(polygons.pos, polygons.index, polygons.size)
+    count = len(polygon)
+    slot: Any = slice(None)  # Triangles need no gathering.
+    if count > len(polygons.size):
+        slot = polygons.start[polygon, None] + corner
+    face = polygons.index[slot].reshape(-1, 3).T
+    mesh = MeshData.from_coordinates(polygons.pos, face)
+
+    # Every mesh gets these keys, since PyG batches by those of the first.
+    uv, texture_id = np.zeros((count, 3, 2), np.float32), np.full(count, -1)
+    if polygons.uv is not None:
+        with np.errstate(over='ignore'):
+            uv = polygons.uv[slot].astype(np.float32).reshape(-1, 3, 2)
+        if not np.isfinite(uv).all():
+            raise ValueError('a UV is NaN, infinite or no number')
+    if polygons.texture_id is not None:
+        texture_id = polygons.texture_id[polygon]
+    mesh.uv, mesh.texture_id = torch.from_numpy(uv), torch.from_numpy(texture_id)
+    mesh.texture_paths = polygons.texture_paths
+    mesh.polygon, mesh.corner = torch.from_numpy(polygon), torch.from_numpy(corner)
+    if polygons.confidence is not None:
+        mesh.confidence = torch.from_numpy(polygons.confidence[polygon]).float()
+    on_faces, on_vertices = original_values(polygons)
+    mesh.channels = Channels(
+        {name: torch.from_numpy(v.take(polygon, 0)) for name, v in on_faces.items()},
+        {name: torch.from_numpy(v.copy()) for name, v in on_vertices.items()},
+    )
+    return mesh
+
+
+def from_mesh(mesh: MeshData) -> tuple[Polygons, Array | None, list[str]]:
+    """The mesh's polygons with their labels, channels and other attributes; each one's
+    confidence; and the names of the attributes that no file can hold."""
+    pos, face = mesh_arrays(mesh.coordinates(), mesh.face)
+    values = {
+        key: to_array(mesh[key]).reshape(face.shape[1], -1)
+        for key in ('y', 'texture_id', 'confidence')
+        if key in mesh and mesh.level(key) == 'face'
+    }
+    for key, value in values.items():
+        if value.shape[1] != 1:
+            raise ValueError(f"'{key}' must hold one value for each face")
+    out = Polygons(pos, face.T.ravel(), np.full(face.shape[1], 3))
+    if restored := _restore_polygons(mesh, values.get('y')):
+        polygon, slot = restored
+        out.size = np.bincount(polygon) + 2
+        slot = slot + out.start[polygon, None]
+        out.index = np.empty(out.size.sum(), np.int64)
+        out.index[slot] = face.T
+    if 'uv' in mesh and (mesh.uv.any() or mesh.get('texture_paths')):
+        out.uv = to_array(mesh.uv, np.float32).reshape(-1, 2)
+        if restored:
+            out.uv, corners = np.empty((len(out.index), 2), np.float32), out.uv
+            out.uv[slot.ravel()] = corners
+        out.texture_paths = list(mesh.get('texture_paths', []))
+    if out.texture_paths:
+        ids = values.get('texture_id', np.zeros((face.shape[1], 1), np.int64))
+        out.texture_id = _per_polygon(ids[:, 0], out.size)
+    if 'y' in values:
+        y = integers(values['y'][:, 0], 'a label')
+        names = list(mesh.get('class_names', []))
+        out.labels['label'] = Labels(_per_polygon(y, out.size), names)
+    confidence = None
+    if 'confidence' in values:
+        confidence = _per_polygon(values['confidence'][:, 0].astype('f4'), out.size)
+
+    on_faces, out.vertex_values, lost = _named_values(mesh, pos, face)
+    for name, value in on_faces.items():
+        out.face_values[name] = joined = _per_polygon(value, out.size)
+        if value.dtype.kind != 'f' and (joined.repeat(out.size - 2, 0) != value).any():
+            lost.append(f'{name} of all but the first triangle of each polygon')
+    return out, confidence, lost
+
+
+def _per_polygon(values: Array, size: Array) -> Array:
+    """The value of each polygon's first triangle, or of floats the mean of all."""
+    if len(values) == len(size):
+        return values
+    first = np.cumsum(size - 2) - (size - 2)
+    if values.dtype.kind != 'f':
+        return values[first]
+    low, high = np.minimum.reduceat(values, first), np.maximum.reduceat(values, first)
+    mean = (np.add.reduceat(values, first, dtype=np.float64).T / (size - 2)).T
+    return np.where(low == high, low, mean.astype(values.dtype))
+
+
+def _named_values(
+    mesh: MeshData, pos: Array, face: Array
+) -> tuple[Values, Values, list[str]]:
+    """The values on triangles and on vertices, and the names of other attributes."""
+    channels, lost = mesh.get('channels', Channels()), []
+    found = {
+        level: {name: _storable(value) for name, value in values.items()}
+        for level, values in (('face', channels.face), ('vertex', channels.vertex))
+    }
+    for level, count in (('face', face.shape[1]), ('vertex', len(pos))):
+        for name in [k for k, value in found[level].items() if len(value) != count]:
+            lost.append(name)  # A transform has changed the mesh under it.
+            del found[level][name]
+    moved = 'file_pos' in mesh and not np.array_equal(pos, mesh.file_pos)
+    if moved or ('corner' in mesh and bool((mesh.corner < 0).any())):
+        _renew_normals(found['face'], found['vertex'], pos, face)
+
+    for key, value in mesh:
+        level = mesh.level(key)
+        if key in _NOT_CONTENT or owner(key) or (key, level) == ('y', 'face'):
+            continue
+        if level in found and mesh.__cat_dim__(key, value) == 0:
+            value = _storable(value)
+            is_color = value.dtype == np.uint8 and value.shape[1:] == (3,)
+            if value.dtype.kind in 'iuf' and value.size:
+                found[level]['colors' if key == 'color' and not is_color else key] = (
+                    value
+                )
+                continue
+        lost.append(key)
+    return found['face'], found['vertex'], lost
+
+
+def _storable(value: Tensor | Array) -> Array:
+    """``[N]`` or ``[N, C]``, in a type that files have."""
+    if isinstance(value, Tensor) and value.is_floating_point() and value.itemsize < 4:
+        value = value.float()
+    out = to_array(value)
+    out = out.reshape(len(out), -1) if out.ndim > 2 else out
+    return out.astype(
+        {'b1': 'u1', 'f2': 'f4'}.get(out.dtype.str[1:], out.dtype), copy=False
+    )
+
+
+def _renew_normals(
+    on_faces: Values, on_vertices: Values, pos: Array, face: Array
+) -> None:
+    """Replaces the file's normals by those of the mesh as it is now."""
+    if not any(name.lower() in _NORMAL_COLUMNS for name in on_faces | on_vertices):
+        return
+    area, normal = map(to_array, face_areas_normals(pos, face))
+    summed = np.zeros_like(pos)
+    np.add.at(summed, face, normal * area[:, None])
+    summed /= np.linalg.norm(summed, axis=1, keepdims=True).clip(1e-300)
+    for values, new in ((on_faces, normal), (on_vertices, summed)):
+        for name, old in values.items():
+            column = new[:, _NORMAL_COLUMNS.get(name.lower(), slice(0))]
+            if column.shape == old.shape and old.dtype.kind == 'f':
+                values[name] = column.astype(old.dtype)
+
+
+def polygon_starts(mesh: MeshData) -> Array:
+    """Which triangles are the first of a face of the file, as a mask ``[F]``."""
+    return np.diff(to_array(mesh.polygon, np.int64), prepend=-1) != 0
+
+
+def _restore_polygons(mesh: MeshData, y: Array | None) -> tuple[Array, Array] | None:
+    """Each triangle's face in the new file, and its corners' places in it; ``None``
+    if all are triangles.
+
+    A polygon comes back if its triangles are all there, in a row. Those of a
+    polygon that a crop has cut are written as triangles.
+    """
+    if 'polygon' not in mesh or 'corner' not in mesh:
+        return None
+    polygon, corner = to_array(mesh.polygon, np.int64), to_array(mesh.corner, np.int64)
+    starts = polygon_starts(mesh)
+    if starts.all():
+        return None
+    run = np.cumsum(starts) - 1
+    size = np.bincount(run) + 2
+    offset = np.cumsum(size) - size
+    # Mirrored corners count backwards from the first.
+    inside = (np.abs(corner) < size[run, None]).all(1)
+    corner = corner % size[run, None]
+    filled = np.zeros(size.sum(), bool)
+    filled[(offset[run, None] + corner)[inside]] = True
+    whole = np.logical_and.reduceat(filled, offset)
+    whole &= np.logical_and.reduceat(inside, np.flatnonzero(starts))
+    joined = whole[run] & ~starts
+    if y is not None and (split := joined & (y[:, 0] != np.roll(y[:, 0], 1))).any():
+        raise ValueError(
+            f'the triangles of polygon {polygon[split.argmax()]} have different '
+            "labels; give them one, or 'del data.polygon' to write triangles"
+        )
+    return np.cumsum(~joined) - 1, np.where(whole[run, None], corner, np.arange(3))

@@ -1,0 +1,112 @@
+"""The table of formats, and what is done to every file that is read."""
+
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+import numpy as np
+
+from ..utils.arrays import check_face_count, point_array
+from ._gltf_document import buffer_paths
+from ._gltf_writer import write_gltf
+from ._limits import check_limits
+from ._uv import resolve_tiles
+from .gltf import read_gltf
+from .obj import library_paths, read_obj, write_obj
+from .off import read_off, write_off
+from .ply import read_ply, write_ply
+from .polygons import Labels, Polygons, Target, commented_names
+from .stl import read_stl, write_stl
+
+
+class Format(NamedTuple):
+    read: Callable[[Path], Polygons]
+    write: Callable[[Polygons, BinaryIO, Target], None]
+    # Of labels, texture, polygons, face colours, vertex colours and properties, which
+    # are values under any name.
+    lacks: tuple[str, ...] = ()
+    side_files: Callable[[Path], list[str]] = lambda _: []
+    upright: bool = False  # Whether it prescribes a vertical.
+
+
+_EXTRAS = (
+    'labels',
+    'texture',
+    'polygons',
+    'face colours',
+    'vertex colours',
+    'properties',
+)
+FORMATS = {
+    '.obj': Format(read_obj, write_obj, ('face colours', 'properties'), library_paths),
+    '.ply': Format(read_ply, write_ply),
+    '.off': Format(read_off, write_off, ('texture', 'properties')),
+    '.stl': Format(read_stl, write_stl, _EXTRAS),
+    '.glb': Format(read_gltf, write_gltf, ('polygons',), buffer_paths, upright=True),
+    '.gltf': Format(read_gltf, write_gltf, ('polygons',), buffer_paths, upright=True),
+}
+MESH_SUFFIXES = tuple(FORMATS)
+
+
+def format_of(path: Path) -> Format:
+    if path.suffix.lower() not in FORMATS:
+        raise ValueError(f'the name must end in one of {", ".join(FORMATS)}')
+    return FORMATS[path.suffix.lower()]
+
+
+def side_files(path: Path) -> list[str]:
+    """The files other than images that a mesh file refers to; none for other files."""
+    known = path.suffix.lower() in FORMATS and path.is_file()
+    return format_of(path).side_files(path) if known else []
+
+
+def read_polygons(path: Path) -> Polygons:
+    """Reads a mesh file as it is, and checks its faces and coordinates."""
+    read = format_of(path).read
+    check_limits(path)
+    mesh = read(path)
+    _check_faces(mesh)
+    _check_vertices(mesh, path)
+    resolve_tiles(mesh)
+    if mesh.colors is None:
+        mesh.colors = mesh.face_values.get('color')
+    # A face's property wins over a vertex's, and a format's own source over both.
+    mesh.labels = {
+        name: Labels(column, [], values is mesh.vertex_values)
+        for values in (mesh.vertex_values, mesh.face_values)
+        for name, column in values.items()
+        if column.ndim == 1
+    } | mesh.labels
+    if labels := mesh.labels.get('label'):
+        mesh.labels['label'] = labels._replace(names=commented_names(mesh.comments))
+    return mesh
+
+
+def _check_faces(mesh: Polygons) -> None:
+    if len(mesh.size) == 0:
+        raise ValueError('the file holds no faces')
+    check_face_count(len(mesh.size))
+    if mesh.size.min() < 3:
+        at = mesh.size.argmin()
+        raise ValueError(f'face {at} has {mesh.size[at]} corners; 3 are needed')
+    if mesh.index.min() < 0 or mesh.index.max() >= len(mesh.pos):
+        at = ((mesh.index < 0) | (mesh.index >= len(mesh.pos))).argmax()
+        raise ValueError(
+            f'face {np.searchsorted(mesh.start, at, "right") - 1} has vertex index '
+            f'{mesh.index[at]}, out of range for {len(mesh.pos)} vertices'
+        )
+
+
+def _check_vertices(mesh: Polygons, path: Path) -> None:
+    """Scanners write NaN where they saw nothing; no face may use such a vertex."""
+    if np.isfinite(mesh.pos).all():
+        return
+    void = ~np.isfinite(mesh.pos).all(1)
+    void[mesh.index] = False
+    mesh.pos = point_array(np.where(void[:, None], mesh.pos[mesh.index[0]], mesh.pos))
+    warnings.warn(
+        f'{path}: {void.sum():,} vertices that no face uses are NaN or infinite; they '
+        "are put at the first face's first corner",
+        stacklevel=3,
+    )

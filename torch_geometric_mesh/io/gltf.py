@@ -1,0 +1,166 @@
+"""Reads glTF 2 and GLB: the default scene's triangles, where its nodes put them."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from ..utils.arrays import Array, check_face_count
+from ._gltf_document import DRACO, GENERATOR, Document, Json, extension
+from ._gltf_primitive import FAN, STRIP, TRIANGLES, read_primitive
+from ._gltf_writer import restored
+from ._limits import well_formed
+from .polygons import Material, Polygons, join, labels_by_name
+
+# Those that are read, and by their starts those that change only how light is drawn.
+_EXTENSIONS = (
+    *(DRACO, 'KHR_mesh_quantization', 'EXT_mesh_gpu_instancing', 'CESIUM_RTC'),
+    *('KHR_texture_transform', 'EXT_texture_webp', 'EXT_texture_avif'),
+    *('KHR_materials_', 'KHR_lights_', 'EXT_lights_'),
+)
+_BYTES_A_PART = 2048  # What an instance costs beside its arrays.
+
+
+class _Instance(NamedTuple):
+    matrix: Array
+    name: str
+
+
+def read_gltf(path: Path) -> Polygons:
+    with well_formed():
+        document = Document(path)
+        _check_support(document.json)
+        parts, names = [], []
+        for part, name in _placed_parts(document):
+            parts.append(part)
+            names.append(name)
+        if not parts:
+            raise ValueError('the file holds no faces')
+        out = join(parts)
+        out.pos = _georeferenced(out.pos, extension(document.json, 'CESIUM_RTC'))
+        if ours := restored(document, out):
+            return ours
+
+    part = np.repeat(np.arange(len(parts)), [len(part.size) for part in parts])
+    out.labels['object'] = labels_by_name(part, names)
+    used = [next(iter(p.materials.items()), ('', Material())) for p in parts]
+    if out.materials:
+        code = np.where([bool(name) for name, _ in used], np.arange(len(used)), -1)
+        out.labels['material'] = labels_by_name(code[part], [name for name, _ in used])
+    colors = np.array([material.color for _, material in used], np.int16)
+    # Beside vertex colours, a material's colour is mostly one tint for all.
+    if colors.max() >= 0 and (out.vertex_colors is None or np.ptp(colors, 0).any()):
+        out.colors = colors[part]
+    return out
+
+
+def _check_support(json: Json) -> None:
+    if not str(json['asset'].get('version', '2')).startswith('2'):
+        raise ValueError(f'it is glTF {json["asset"]["version"]}; convert it to glTF 2')
+    required = json.get('extensionsRequired', [])
+    if lacking := [name for name in required if not name.startswith(_EXTENSIONS)]:
+        raise ValueError(
+            f'it requires the glTF extension {", ".join(lacking)}, which cannot be '
+            'read; export it without'
+        )
+
+
+def _placed_parts(document: Document) -> Iterator[tuple[Polygons, str]]:
+    """Each instance of each primitive, with its object's name, in the meshes' order."""
+    instances = _instances(document)
+    primitives = [
+        (number, primitive)
+        for number in sorted(instances)
+        for primitive in document.item('meshes', number)['primitives']
+        if primitive.get('mode', TRIANGLES) in (TRIANGLES, STRIP, FAN)
+        and 'POSITION' in primitive['attributes']
+    ]
+    uses = Counter(primitive['attributes']['POSITION'] for _, primitive in primitives)
+    faces = 0
+    for number, primitive in primitives:
+        weights = document.item('meshes', number).get('weights', [])
+        shared = uses[primitive['attributes']['POSITION']] > 1
+        part = read_primitive(document, primitive, weights, shared)
+        if len(part.size) == 0:
+            continue
+        count = len(instances[number])
+        check_face_count(faces := faces + count * len(part.size))
+        values = sum(value.nbytes for value in part.vertex_values.values())
+        size = _BYTES_A_PART + part.pos.nbytes + values + 3 * part.index.nbytes
+        document.budget.claim(count * size)
+        for matrix, name in sorted(instances[number], key=lambda i: i.matrix.tolist()):
+            yield _moved(part, matrix), name
+
+
+def _moved(part: Polygons, matrix: Array) -> Polygons:
+    out = replace(part, pos=part.pos @ matrix[:3, :3].T + matrix[:3, 3])
+    if np.linalg.det(matrix[:3, :3]) < 0:  # A mirror image still faces outward.
+        corner = np.arange(len(part.index)).reshape(-1, 3)[:, ::-1].ravel()
+        out.index = part.index[corner]
+        out.uv = None if part.uv is None else part.uv[corner]
+    return out
+
+
+def _instances(document: Document) -> dict[int, list[_Instance]]:
+    """Where each mesh stands. A file without scenes shows all that it has."""
+    json = document.json
+    nodes = json.get('nodes') or [
+        {'mesh': i} for i in range(len(json.get('meshes', [])))
+    ]
+    json['nodes'] = nodes
+    if json.get('scenes'):
+        roots = document.item('scenes', json.get('scene', 0)).get('nodes', [])
+    else:
+        children = {child for node in nodes for child in node.get('children', [])}
+        roots = [i for i in range(len(nodes)) if i not in children]
+    out: dict[int, list[_Instance]] = {}
+    pending, seen = [(root, np.eye(4)) for root in reversed(roots)], set()
+    while pending:
+        number, matrix = pending.pop()
+        if number in seen:
+            raise ValueError(f'the file is corrupt: node {number} has two parents')
+        seen.add(number)
+        node = document.item('nodes', number)
+        if node.get('extras') != {GENERATOR: 'upright'}:  # That turn is for viewers.
+            matrix = matrix @ _matrix(node)
+        pending += [(child, matrix) for child in reversed(node.get('children', []))]
+        if 'mesh' in node:
+            mesh = document.item('meshes', node['mesh'])
+            name = str(node.get('name') or mesh.get('name') or f'node_{number}')
+            out.setdefault(node['mesh'], []).extend(
+                _Instance(matrix @ copy, name) for copy in _copies(document, node)
+            )
+    return out
+
+
+def _copies(document: Document, node: Json) -> list[Array]:
+    attributes = extension(node, 'EXT_mesh_gpu_instancing').get('attributes', {})
+    columns = {name.lower(): document.accessor(n) for name, n in attributes.items()}
+    document.budget.claim(_BYTES_A_PART * max(map(len, columns.values()), default=0))
+    rows = zip(*columns.values()) if columns else [()]
+    return [_matrix(dict(zip(columns, row))) for row in rows]
+
+
+def _matrix(node: Json) -> Array:
+    if 'matrix' in node:
+        return np.array(node['matrix'], float).reshape(4, 4).T
+    out = np.eye(4)
+    if 'rotation' in node:
+        out[:3, :3] = Rotation.from_quat(np.array(node['rotation'], float)).as_matrix()
+    out[:3, :3] *= np.array(node.get('scale', 1), float)
+    out[:3, 3] = node.get('translation', 0)
+    return out
+
+
+def _georeferenced(pos: Array, relative_to: Json) -> Array:
+    """Adds Cesium's centre. Around one on the globe, Cesium first turns glTF's Y to the
+    Earth's Z; around one in a map projection, exporters keep the map's axes."""
+    if not relative_to:
+        return pos
+    center = np.array(relative_to['center'], float).reshape(3)
+    on_globe = 6.3e6 < np.linalg.norm(center) < 6.4e6 and abs(center[2]) > 9000
+    return center + (pos[:, [0, 2, 1]] * [1, -1, 1] if on_globe else pos)
