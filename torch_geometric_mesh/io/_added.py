@@ -6,7 +6,7 @@ import numpy as np
 from ..utils.arrays import Array
 from .labels import vertex_labels
 from .palette import Palette, label_colors
-from .polygons import Polygons, Values, name_comments, unused_name
+from .polygons import Polygons, Values, name_comments, narrowed, unused_name
 
 _MARK = 'tgmesh added'
 _ORIGINAL = 'original_'
@@ -33,7 +33,7 @@ def add_results(
     if labels := mesh.labels.get('label'):
         mesh.colors = label_colors(labels.values, palette)
         mesh.comments += name_comments(labels.names)
-        face = {'label': labels.values, 'color': mesh.colors}
+        face = {'label': narrowed(labels.values), 'color': mesh.colors}
         if on_vertices:
             voted = vertex_labels(labels.values, mesh.index, mesh.size, len(mesh.pos))
             vertex['color'] = label_colors(voted, palette)

@@ -18,6 +18,7 @@ from .off import read_off, write_off
 from .ply import read_ply, write_ply
 from .polygons import Labels, Polygons, Target, commented_names
 from .stl import read_stl, write_stl
+from .vtp import read_vtp, write_vtp
 
 
 class Format(NamedTuple):
@@ -42,6 +43,7 @@ FORMATS = {
     '.obj': Format(read_obj, write_obj, ('face colours', 'properties'), library_paths),
     '.ply': Format(read_ply, write_ply),
     '.off': Format(read_off, write_off, ('texture', 'properties')),
+    '.vtp': Format(read_vtp, write_vtp),
     '.stl': Format(read_stl, write_stl, _EXTRAS),
     '.glb': Format(read_gltf, write_gltf, ('polygons',), buffer_paths, upright=True),
     '.gltf': Format(read_gltf, write_gltf, ('polygons',), buffer_paths, upright=True),
@@ -78,7 +80,7 @@ def read_polygons(path: Path) -> Polygons:
         for name, column in values.items()
         if column.ndim == 1
     } | mesh.labels
-    if labels := mesh.labels.get('label'):
+    if (labels := mesh.labels.get('label')) and not labels.by_name:
         mesh.labels['label'] = labels._replace(names=commented_names(mesh.comments))
     return mesh
 

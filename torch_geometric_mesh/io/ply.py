@@ -9,7 +9,15 @@ from ._colors import byte_colors
 from ._ply_elements import Column, read_elements, write_elements
 from ._side_files import texture_comments
 from ._table import integers
-from .polygons import Labels, Polygons, Target, Values, strip_triangles, unused_name
+from .polygons import (
+    Labels,
+    Polygons,
+    Target,
+    Values,
+    narrowed,
+    strip_triangles,
+    unused_name,
+)
 from .texture import commented_textures, set_texture_ids
 
 Columns = dict[str, Column]
@@ -144,19 +152,10 @@ def write_ply(mesh: Polygons, file: BinaryIO, target: Target) -> None:
 def _add_columns(columns: Columns, values: Values) -> None:
     # Colours come first, since a property that is called 'red' must give way to them.
     for name in sorted(values, key=lambda name: name not in _COLORS):
-        value = _narrowed(values[name])
+        value = narrowed(values[name])
         if name in _COLORS and value.shape[1:] == (3,):
             columns |= zip(_COLORS[name][0], map(Column, value.T))
             continue
         size = None if value.ndim == 1 else np.full(len(value), value.shape[1])
         name = unused_name(re.sub(r'\s', '_', name) or 'unnamed', columns)
         columns[name] = Column(value.reshape(-1), size)
-
-
-def _narrowed(values: Array) -> Array:
-    """Few programs read 64-bit integers, so these take a type that holds them all."""
-    if values.dtype.kind in 'iu' and values.itemsize == 8:
-        for dtype, limit in ((np.int32, 2**31), (np.float64, 2**53)):
-            if -limit <= int(values.min()) and int(values.max()) < limit:
-                return values.astype(dtype)
-    return values

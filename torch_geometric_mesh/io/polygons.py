@@ -155,3 +155,12 @@ def unused_name(name: str, taken: Iterable[str]) -> str:
     taken = set(taken)
     names = (f'{name}_{i}' if i > 1 else name for i in range(1, len(taken) + 2))
     return next(name for name in names if name not in taken)
+
+
+def narrowed(values: Array) -> Array:
+    """Few programs read 64-bit integers, so these take a type that holds them all."""
+    if values.dtype.kind in 'iu' and values.itemsize == 8:
+        for dtype, limit in ((np.int32, 2**31), (np.float64, 2**53)):
+            if -limit <= int(values.min()) and int(values.max()) < limit:
+                return values.astype(dtype)
+    return values
