@@ -17,15 +17,14 @@ import torch_geometric_mesh.transforms as MT
 from torch_geometric_mesh.data import MeshData
 from torch_geometric_mesh.datasets import COSEG, Classes, SyntheticTown
 from torch_geometric_mesh.io import write_mesh
+from torch_geometric_mesh.pipeline.recipe import compose
+from torch_geometric_mesh.pipeline.recipes import choose_recipe
 from torch_geometric_mesh.training import (
     Segmenter,
-    cluster_tiles,
     load_model,
     predict,
     train,
 )
-from torch_geometric_mesh.training.recipe import compose
-from torch_geometric_mesh.training.recipes import choose_recipe
 
 
 def seams(root):
@@ -40,10 +39,8 @@ def seams(root):
     mesh = MT.FaceAdjacency()(model.prepare(mesh))
     pred, tile = model.predict(mesh).y, torch.empty_like(mesh.y)
     recipe = model.recipe
-    for i, part in enumerate(
-        cluster_tiles(mesh, recipe.tile_clusters, recipe.tile_context)
-    ):
-        tile[part.face_id[part.face_core]] = i
+    for i, part in enumerate(recipe.tiling.tiles(mesh)):
+        tile[part.index[part.core]] = i
     a, b = mesh.edge_index
     alike = (mesh.y[a] == mesh.y[b]) & (mesh.cluster[a] != mesh.cluster[b])
     for name, pairs in [

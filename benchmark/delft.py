@@ -16,8 +16,8 @@ from sklearn.ensemble import RandomForestClassifier
 import torch_geometric_mesh.transforms as MT
 from torch_geometric_mesh.datasets import Classes
 from torch_geometric_mesh.io import read_mesh
+from torch_geometric_mesh.pipeline.recipes import choose_recipe
 from torch_geometric_mesh.training import Scores, Segmenter, fit
-from torch_geometric_mesh.training.recipes import choose_recipe
 
 NAMES = [
     'Building',

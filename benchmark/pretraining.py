@@ -17,9 +17,9 @@ from common import spread
 from torch_geometric.data import Batch
 
 from torch_geometric_mesh.datasets import Classes
+from torch_geometric_mesh.pipeline.recipe import compose
+from torch_geometric_mesh.pipeline.recipes import choose_recipe
 from torch_geometric_mesh.training import Muon, Segmenter, fit
-from torch_geometric_mesh.training.recipe import compose
-from torch_geometric_mesh.training.recipes import choose_recipe
 
 
 def hide(level, hidden):

@@ -14,8 +14,8 @@ import torch_geometric_mesh.transforms as MT
 from torch_geometric_mesh.data import MeshData
 from torch_geometric_mesh.datasets import Classes, SyntheticTown
 from torch_geometric_mesh.nn import TextureEncoder
+from torch_geometric_mesh.pipeline.recipes import choose_recipe
 from torch_geometric_mesh.training import Segmenter, fit
-from torch_geometric_mesh.training.recipes import choose_recipe
 
 CELL, CELLS = 16, 64
 

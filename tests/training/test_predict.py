@@ -146,7 +146,7 @@ def test_memory_is_linear_in_one_oversized_cluster(scene_model):  # Scenario 29
     recipe = replace(
         RECIPES['nomeformer'](Traits('scene')),
         options={'channels': 8, 'num_layers': 1, 'feature_channels': 8},
-        prepare=[('KMeansClusters', {'num_clusters': 1})],
+        prepare=[MT.KMeansClusters(1)],
     )
     segmenter = Segmenter(recipe, load_model(scene_model).classes)
     small, large = (

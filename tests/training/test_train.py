@@ -12,6 +12,7 @@ from PIL import Image
 
 from torch_geometric_mesh.data import as_mesh
 from torch_geometric_mesh.io import write_labels, write_mesh
+from torch_geometric_mesh.pipeline.recipes.choice import describe
 from torch_geometric_mesh.training import (
     RECIPES,
     Traits,
@@ -20,7 +21,6 @@ from torch_geometric_mesh.training import (
     masked_cross_entropy,
     train,
 )
-from torch_geometric_mesh.training.recipes import describe
 
 COMMAND = [sys.executable, '-m', 'torch_geometric_mesh.cli', 'train']
 
@@ -172,7 +172,7 @@ def test_texture_is_used_where_geometry_says_nothing(tmp_path):
         model.predict(grid(4, 4))
 
     (tmp_path / '1.png').unlink()
-    with pytest.raises(FileNotFoundError, match=r"1\.png is missing.*'texture'"):
+    with pytest.raises(FileNotFoundError, match=r'1\.png is missing.*texture=False'):
         train(data, tmp_path / 'm.pt', max_steps=1, **options)
     plain = train(data, tmp_path / 'm.pt', max_steps=1, texture=False, **options)
     assert plain.model.texture is None

@@ -20,7 +20,32 @@ def add_train_arguments(train: argparse.ArgumentParser) -> None:
     )
     add('--max-steps', type=count, metavar='N', help='a budget that repeats exactly')
     add('--kind', choices=['shape', 'scene'], help='(default: told from the meshes)')
-    add('--no-texture', dest='texture', action='store_false', help='use geometry alone')
+    add(
+        '--no-texture',
+        dest='texture',
+        action='store_false',
+        help='use neither texture nor vertex colours',
+    )
+    add(
+        '--inputs',
+        type=items,
+        metavar='NAMES',
+        help="the files' properties to use as features, as intensity,curvature",
+    )
+    add('--batch-size', type=count, metavar='N', help="(default: the model's own)")
+    add(
+        '--lr',
+        type=float,
+        metavar='RATE',
+        help="the peak learning rate (default: the model's own)",
+    )
+    add(
+        '--tensorboard',
+        dest='logger',
+        action='store_const',
+        const='tensorboard',
+        help='also log to OUT.run/tensorboard',
+    )
     add('--init', metavar='MODEL', help='a model to fine-tune, on any classes')
     add('--labels', metavar='SOURCE', help=LABELS)
     add(
@@ -34,9 +59,13 @@ def add_train_arguments(train: argparse.ArgumentParser) -> None:
         '--val-fraction',
         type=float,
         metavar='SHARE',
-        help='held out if there is no val/ (default: 0.15)',
+        help='held out if there is no val/ (default: 0.15; none of under 10 shapes)',
     )
     add('--seed', type=int, help='(default: 0)')
     add('--cache-dir', metavar='DIR', help='(default: OUT.run/cache)')
-    add('--overwrite', action='store_true', help='replace a finished model')
+    add(
+        '--overwrite',
+        action='store_true',
+        help='start afresh, and replace any model or unfinished run',
+    )
     add_processes(train)

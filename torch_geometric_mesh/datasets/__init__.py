@@ -1,5 +1,6 @@
 """Datasets of labelled meshes."""
 
+from ._holdout import held_out, held_out_region
 from .base import MeshDataset
 from .classes import Classes, ClassMap
 from .coseg import COSEG
@@ -21,4 +22,6 @@ __all__ = [
     'MeshDataset',
     'MeshFolder',
     'SyntheticTown',
+    'held_out',
+    'held_out_region',
 ]

@@ -1,12 +1,9 @@
 import os
-import pickle
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import torch
-from torch_geometric.data import Data
 from tqdm import tqdm
 
 from .. import __version__
@@ -14,10 +11,10 @@ from ..data import MeshData
 from ..io.formats import side_files
 from ..io.texture import texture_file
 from ..utils.errors import naming, raise_together
-from ..utils.files import atomic_write
 from ..utils.fingerprint import fingerprint
+from .store import load_data, save_data
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class Source(NamedTuple):
@@ -52,15 +49,9 @@ class MeshCache:
         files = [os.path.abspath(file) for file in (source.path, *source.companions)]
         return self.folder / f'{source.path.stem[:80]}-{fingerprint(files)}.pt'
 
-    def _read(self, source: Source, mmap: bool = False) -> dict[str, Any]:
-        return torch.load(self._path(source), weights_only=True, mmap=mmap)
-
     def load(self, source: Source, mmap: bool = False) -> Any:
         """The processed mesh, or ``None`` if ``pre_filter`` has left it out."""
-        entry = self._read(source, mmap)
-        if entry['data'] is None:
-            return None
-        return (MeshData if entry['mesh'] else Data).from_dict(entry['data'])
+        return load_data(self._path(source), mmap)[0]
 
     def update(
         self,
@@ -81,8 +72,8 @@ class MeshCache:
 
     def _is_current(self, source: Source) -> bool:
         try:
-            stamps = self._read(source, mmap=True)['stamps']
-        except (OSError, RuntimeError, KeyError, pickle.UnpicklingError):
+            stamps = load_data(self._path(source), mmap=True)[1]
+        except (OSError, ValueError):
             return False
         return stamps == _stamps(stamps)
 
@@ -98,13 +89,11 @@ class MeshCache:
         data = source.read()
         stamps |= _stamps(map(texture_file, data.get('texture_paths', [])))
         stamps |= _stamps(mtl for file in stamps for mtl in side_files(Path(file)))
-        entry: dict[str, Any] = {'stamps': stamps, 'data': None}
         with naming(source.path):
-            if self.pre_filter is None or self.pre_filter(data):
-                data = data if self.pre_transform is None else self.pre_transform(data)
-                entry |= {'data': data.to_dict(), 'mesh': isinstance(data, MeshData)}
-        with atomic_write(self._path(source)) as file:
-            torch.save(entry, file)
+            is_kept = self.pre_filter is None or self.pre_filter(data)
+            if is_kept and self.pre_transform is not None:
+                data = self.pre_transform(data)
+        save_data(data if is_kept else None, self._path(source), stamps)
 
 
 def _stamps(files: Iterable[str | Path]) -> dict[str, list[int]]:

@@ -1,21 +1,31 @@
 """Training, prediction and evaluation, from whole jobs down to their parts."""
 
-from .checkpoint import load_model, save_model, with_classes
+from ..pipeline import (
+    RECIPES,
+    ClusterTiles,
+    Recipe,
+    Segmenter,
+    Traits,
+    cluster_tiles,
+    load_model,
+    register,
+    save_model,
+    with_classes,
+)
+from ..pipeline.metrics import Scores
+from ..pipeline.precision import autocast, fast_bfloat16
 from .evaluate import Report, evaluate
 from .fit import fit
+from .loop import Loop
 from .loss import masked_cross_entropy
-from .metrics import Scores
 from .optimizer import Muon
-from .precision import autocast, fast_bfloat16
 from .predict import predict
-from .recipe import Recipe
-from .recipes import RECIPES, Traits
-from .segmenter import Segmenter
-from .tiling import cluster_tiles
 from .train import train
 
 __all__ = [
     'RECIPES',
+    'ClusterTiles',
+    'Loop',
     'Muon',
     'Recipe',
     'Report',
@@ -30,6 +40,7 @@ __all__ = [
     'load_model',
     'masked_cross_entropy',
     'predict',
+    'register',
     'save_model',
     'train',
     'with_classes',

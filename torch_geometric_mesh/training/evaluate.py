@@ -7,11 +7,11 @@ from tqdm import tqdm
 from ..data import MeshData
 from ..datasets.mesh_folder import list_meshes
 from ..io import read_labelled_mesh
+from ..pipeline.checkpoint import as_segmenter
+from ..pipeline.metrics import Scores
+from ..pipeline.segmenter import Segmenter
 from ..utils.errors import naming
 from ..utils.files import PathLike
-from .checkpoint import as_segmenter
-from .metrics import Scores
-from .segmenter import Segmenter
 
 
 class Report(NamedTuple):

@@ -1,23 +1,31 @@
+import signal
+import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
-from torch_geometric.data import Batch
+from torch_geometric.data import Data
 
-from ..data import MeshData
+from ..pipeline import Segmenter
+from ..pipeline.arguments import Arguments
+from ..pipeline.preparation import without
+from ..utils.errors import Message, Option
 from ..utils.files import PathLike
-from .recipe import inputs
-from .samples import Samples
-from .segmenter import Segmenter
+from .loop import Loop
+from .processes import close, is_first_process, launch
+from .progress import Progress
+from .run_folder import RunFolder
+from .samples import Samples, seed_everything
 
 _STATISTICS_SAMPLES = 64
-_STATISTICS_FACES = 2_000_000  # Large shapes give fewer samples.
+_STATISTICS_NODES = 2_000_000  # Large shapes give fewer samples.
 
 
 def fit(
     segmenter: Segmenter,
-    train: Sequence[MeshData],
-    val: Sequence[MeshData] = (),
+    train: Sequence[Data],
+    val: Sequence[Data] = (),
     max_time: float | None = None,
     max_steps: int | None = None,
     seed: int = 0,
@@ -25,56 +33,105 @@ def fit(
     devices: int = 1,
     num_nodes: int = 1,
     log: bool = True,
+    logger: Any = None,
+    callbacks: Sequence[Any] = (),
 ) -> bool:
-    """Trains on Lightning, and leaves ``segmenter`` with its best weights.
+    """Trains ``segmenter``, and leaves it with its best weights, calibrated.
 
-    A segmenter that has not been trained yet first takes its feature statistics.
+    A segmenter that has not been trained yet first takes its feature statistics. On
+    SIGTERM or SIGINT the state is saved, and the program then ends as by that signal.
 
     Args:
         segmenter: What to train.
-        train: Meshes whose ``y`` holds its classes, with ``segmenter.prepare`` as their
-            ``pre_transform``.
+        train: Meshes whose ``y`` holds its classes, after ``segmenter.prepare``.
         val: Likewise. Without any, the last weights are kept.
         max_time: The budget in seconds, counted from the first step.
         max_steps: The budget in steps, which makes a run repeatable.
         seed: Of the samples and their augmentation.
-        folder: Gets the curves, the best model so far and the state at each epoch,
-            from which a later call goes on.
+        folder: Gets the curves, the best model so far and the state, from which a
+            later call goes on.
         devices: Processes on each machine: one for each GPU, or on the CPU.
         num_nodes: Machines.
         log: Whether to show progress.
+        logger: One of Lightning's loggers or a list of them, or ``'tensorboard'`` for
+            event files in ``folder``. It gets the loss and the scores of each epoch.
+        callbacks: Objects with any of the methods that :class:`Loop` lists.
 
     Returns:
         Whether this is the first process, which should save the result.
     """
-    from ._lightning import run  # Takes seconds, which prediction need not wait for.
-    from .module import SegmentationModule
-
     check_budget(max_time, max_steps)
+    run_folder = None if folder is None else RunFolder(Path(folder))
+    is_first = is_first_process(devices, num_nodes)
+    loggers = as_loggers(logger, folder)
     samples = Samples(train, segmenter)
-    torch.manual_seed(seed)
-    if segmenter.face_size == 0:
-        _fit_statistics(segmenter, samples)
-    segmenter.face_size = samples.face_size
-    module = SegmentationModule(segmenter, samples, val, max_time, max_steps, seed)
-    is_first = run(
-        module.train(), Path(folder) if folder else None, devices, num_nodes, log
-    )
-    segmenter.load_state_dict(module.best['weights'])
-    segmenter.eval()
+    callbacks = [*callbacks, *([Progress()] if log and is_first else [])]
+    fabric = launch(devices, num_nodes, loggers, callbacks)
+    seed_everything(seed)
+    _start_model(segmenter, samples, fabric.device)
+    loop = Loop(fabric, segmenter, samples, val, max_time, max_steps, seed, run_folder)
+    status = 'failed'
+    try:
+        loop.run()
+        status = 'interrupted' if loop.signal else 'success'
+    finally:
+        for item in loggers:
+            getattr(item, 'finalize', lambda status: None)(status)
+    close(fabric)
+    if loop.signal:
+        _exit(loop, is_first)
+    if run_folder and is_first:
+        from .charts import plot_curves  # matplotlib takes a second to load.
+
+        plot_curves(loop.history, run_folder.path / 'curves.png')
     return is_first
 
 
 def check_budget(max_time: float | None, max_steps: int | None) -> None:
-    limits = [limit for limit in (max_time, max_steps) if limit is not None]
-    if not limits or not all(0 < limit < torch.inf for limit in limits):
+    for name, limit in {'max_time': max_time, 'max_steps': max_steps}.items():
+        if limit is not None and not 0 < limit < torch.inf:
+            raise ValueError(Message(Option(name), ' must be a positive number'))
+    if max_time is None and max_steps is None:
         raise ValueError("'max_time' or 'max_steps' must be a positive number")
 
 
-def _fit_statistics(segmenter: Segmenter, samples: Samples) -> None:
-    if method := getattr(segmenter.model, 'fit_statistics', None):
-        drawn: list[MeshData] = []
-        for index in torch.randint(len(samples), (_STATISTICS_SAMPLES,)).tolist():
-            if sum(sample.num_nodes for sample in drawn) < _STATISTICS_FACES:
-                drawn.append(samples[index])
-        method(**inputs(method, Batch.from_data_list(drawn)))
+def as_loggers(logger: Any, folder: PathLike | None) -> list[Any]:
+    if not isinstance(logger, str):
+        return list(logger) if isinstance(logger, Sequence) else [logger] * bool(logger)
+    if logger != 'tensorboard' or folder is None:
+        raise ValueError("a logger by name must be 'tensorboard', and needs a folder")
+    from lightning_fabric.loggers import TensorBoardLogger
+
+    try:
+        return [TensorBoardLogger(folder, 'tensorboard', version='')]
+    except ModuleNotFoundError:
+        raise ValueError('TensorBoard is missing: pip install tensorboard') from None
+
+
+def _start_model(segmenter: Segmenter, samples: Samples, device: torch.device) -> None:
+    """Takes the statistics, and makes one pass. That gives lazy layers their sizes,
+    and compiles the kernels before the clock starts and the workers are forked."""
+    segmenter.cpu().eval()
+    method = getattr(segmenter.model, 'fit_statistics', None)
+    drawn = samples.draw(1)
+    if method is not None and segmenter.face_size == 0:
+        for _ in range(_STATISTICS_SAMPLES - 1):
+            if sum(sample.num_nodes for sample in drawn) < _STATISTICS_NODES:
+                drawn += samples.draw(1)
+        arguments = Arguments(method)
+        method(**arguments(arguments.collate(drawn)))
+    segmenter.face_size = samples.face_size
+    segmenter.to(device)
+    with torch.no_grad():
+        batch = segmenter.arguments.collate([without(drawn[0], 'y')])
+        segmenter(batch.to(device))
+
+
+def _exit(loop: Loop, is_first: bool) -> None:
+    if not is_first:  # Fabric would kill the first process before it has reported.
+        sys.exit(0)
+    advice = '; repeat the command, without overwrite, to go on' if loop.folder else ''
+    print(f'Stopped by a signal at step {loop.step}{advice}', file=sys.stderr)
+    if loop.signal == signal.SIGINT:
+        raise KeyboardInterrupt
+    sys.exit(128 + loop.signal)

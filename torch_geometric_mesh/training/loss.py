@@ -7,11 +7,13 @@ def masked_cross_entropy(
     y: Tensor,
     weight: Tensor | None = None,
     label_smoothing: float = 0.0,
+    node_weight: Tensor | None = None,
 ) -> Tensor:
     """Cross-entropy over the labelled faces; 0, not NaN, if there are none.
 
-    A face counts by the ``weight`` of its true class. In torch's own, the smoothing
-    is weighted too, so that a very rare class wins at every face.
+    A face counts by the ``weight`` of its true class, times its ``node_weight``. In
+    torch's own, the smoothing is weighted too, so that a very rare class wins at every
+    face.
     """
     # With faces last, a CPU vectorises over them, and not over the few classes.
     each = F.cross_entropy(
@@ -22,4 +24,6 @@ def masked_cross_entropy(
         label_smoothing=label_smoothing,
     )[0]
     share = (y >= 0).to(each) * (1 if weight is None else weight.to(each)[y])
+    if node_weight is not None:
+        share = share * node_weight
     return (each * share).sum() / share.sum().clamp(min=1e-12)

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .precision import fast_bfloat16
+from ..pipeline.precision import fast_bfloat16
 
 _MIN_SIDE = 32
 _MATRIX_LR = 10 / 3
@@ -35,6 +35,9 @@ class Muon(torch.optim.AdamW):
             by_shape[param.shape if is_matrix else None].append(param)
         groups = [{'params': p, 'muon': key is not None} for key, p in by_shape.items()]
         super().__init__(groups, lr, (0.9, 0.98), weight_decay=weight_decay, fused=True)
+        # Fused AdamW tells GradScaler that it unscales and skips overflows by itself,
+        # which the matrices' step does not.
+        self._step_supports_amp_scaling = False
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         with torch.enable_grad():

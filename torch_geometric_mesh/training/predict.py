@@ -11,10 +11,10 @@ from ..datasets.mesh_folder import list_meshes
 from ..io import write_labels, write_mesh
 from ..io.convert import to_mesh
 from ..io.mesh import read_polygons
+from ..pipeline.checkpoint import as_segmenter
+from ..pipeline.segmenter import Segmenter
 from ..utils.errors import naming, raise_together
 from ..utils.files import PathLike
-from .checkpoint import as_segmenter
-from .segmenter import Segmenter
 
 
 def predict(
@@ -51,7 +51,7 @@ def predict(
     outputs = _outputs(paths, Path(out))
     jobs, fabric = list(zip(paths, outputs)), None
     if devices * num_nodes > 1:
-        from ._lightning import gather_and_close, launch
+        from .processes import gather_and_close, launch
 
         fabric = launch(devices, num_nodes)
         jobs = jobs[fabric.global_rank :: fabric.world_size]

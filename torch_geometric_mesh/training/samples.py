@@ -1,79 +1,82 @@
 """What training draws its samples from."""
 
-import shutil
+import random
 import statistics
-import tempfile
-import weakref
-from collections.abc import Iterable, Iterator
-from pathlib import Path
+from collections.abc import Iterable
 
+import numpy as np
 import torch
-from torch import Tensor
+from torch_geometric.data import Data
 
-from ..data import MeshData
-from .recipe import compose
-from .segmenter import Segmenter, face_size
-from .tiling import cluster_tiles
+from ..datasets.store import MeshStore
+from ..pipeline import Segmenter
+from ..pipeline.preparation import face_size, without
+from ..pipeline.recipe import compose
+from ..transforms import TextureSamples, TextureStats
 
-_IN_MEMORY = 10_000_000  # Faces; the rest wait on disk.
-_BLOCK = 32_768  # Faces. A crop's time grows with the mesh that it is cut from.
-_UNUSED = ('file_pos', 'corner', 'polygon', 'face_id', 'face_core')
+_UNUSED = ('file_pos', 'corner', 'polygon', 'source_node', 'mesh_face_size')
+
+
+def seed_everything(*key: int) -> None:
+    """Seeds the CPU's generators in torch, NumPy and Python by these numbers."""
+    seed = hash(key) % (1 << 32)
+    torch.default_generator.manual_seed(seed)
+    np.random.seed(seed)
+    random.seed(seed)
+
+
+def spread(size: int, count: int) -> list[int]:
+    """At most ``count`` indices, evenly over ``range(size)``."""
+    return sorted({i * size // count for i in range(count)}) if size else []
 
 
 class Samples(torch.utils.data.Dataset):
-    """Training meshes, large scenes in overlapping blocks, each read only once.
-    An item is one of them after the recipe's ``augment`` steps.
+    """Prepared training meshes, large ones in the blocks of the recipe's tiling, each
+    read only once. An item is one of them after the recipe's ``augment`` steps.
 
     Attributes:
-        faces: Each item's number of faces in each class, overlaps aside, ``[N, C]``.
+        counts: Each item's number of nodes in each class, overlaps aside, ``[N, C]``.
         face_size: The side of a typical face.
     """
 
-    def __init__(self, meshes: Iterable[MeshData], segmenter: Segmenter) -> None:
-        self.transform = compose(segmenter.recipe.augment)
-        steps = {name for name, _ in segmenter.recipe.augment}
-        needs_uv = steps & {'TextureSamples', 'TextureStats'}
-        self._unused = _UNUSED if needs_uv else (*_UNUSED, 'uv', 'texture_id')
-        self._items: list[MeshData | Path] = []
-        self._folder: str | None = None
-        counts, sizes, total = [], [], 0
+    def __init__(self, meshes: Iterable[Data], segmenter: Segmenter) -> None:
+        recipe = segmenter.recipe
+        self.transform = compose(recipe.augment)
+        self._collate, self._items = segmenter.arguments.collate, MeshStore()
+        needs_uv = any(
+            isinstance(step, TextureSamples | TextureStats)
+            or not type(step).__module__.startswith('torch_geometric')
+            for step in recipe.augment
+        )
+        unused = _UNUSED if needs_uv else (*_UNUSED, 'uv', 'texture_id')
+        counts, sizes = [], []
         for mesh in meshes:
-            sizes.append(face_size(mesh))
-            for block, y in _blocks(mesh, segmenter.recipe.tile_clusters):
+            size = mesh.get('mesh_face_size')
+            sizes.append(face_size(mesh) if size is None else size)
+            for block in recipe.tiling.blocks(without(mesh, *unused)):
+                y = block.data.y[block.core]
                 if (y >= 0).any():
                     counts.append(y[y >= 0].bincount(minlength=len(segmenter.classes)))
-                    total += block.num_nodes
-                    self._keep(block, total <= _IN_MEMORY)
+                    self._items.append(block.data)
         if not counts:
             raise ValueError('no training face has a label')
-        self.faces, self.face_size = torch.stack(counts), statistics.median(sizes)
-
-    def _keep(self, mesh: MeshData, in_memory: bool) -> None:
-        mesh = MeshData.from_dict({k: v for k, v in mesh if k not in self._unused})
-        if in_memory:
-            self._items.append(mesh)
-            return
-        if self._folder is None:
-            self._folder = tempfile.mkdtemp(prefix='tgmesh-')
-            weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
-        path = Path(self._folder, f'{len(self)}.pt')
-        torch.save(mesh.clone(), path)
-        self._items.append(path)
+        self.counts, self.face_size = torch.stack(counts), statistics.median(sizes)
+        labelled = self.counts.sum(1).double()
+        # A crop shows a part of a scene, so larger scenes need more of them.
+        self._chance = labelled if recipe.kind == 'scene' else labelled.sign()
 
     def __len__(self) -> int:
         return len(self._items)
 
-    def __getitem__(self, index: int) -> MeshData:
-        item = self._items[index]
-        mesh = torch.load(item, weights_only=True) if isinstance(item, Path) else item
-        return self.transform(mesh)
+    def __getitem__(self, index: int) -> Data:
+        return self.transform(without(self._items[index]))
 
+    def draw(self, size: int) -> list[Data]:
+        """Random items."""
+        chosen = torch.multinomial(self._chance, size, replacement=True)
+        return [self[index] for index in chosen.tolist()]
 
-def _blocks(mesh: MeshData, tile_clusters: int) -> Iterator[tuple[MeshData, Tensor]]:
-    """Parts of a mesh, and the labels that each one answers for."""
-    if not tile_clusters or mesh.num_nodes <= _BLOCK:
-        yield mesh, mesh.y
-        return
-    size = max(_BLOCK * mesh.num_clusters // mesh.num_nodes, tile_clusters)
-    for block in cluster_tiles(mesh, size, size // 4):
-        yield block, block.y[block.face_core]
+    def batch(self, size: int, *key: int) -> Data:
+        """A batch that depends on ``key`` alone, wherever and whenever it is made."""
+        seed_everything(*key)
+        return self._collate(self.draw(size))

@@ -1,31 +1,35 @@
 import sys
-from collections.abc import Iterable
-from dataclasses import asdict
-from itertools import filterfalse
+from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
+from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
-import torch
+from torch_geometric.data import Data
 
-from ..datasets import MeshFolder
-from ..datasets.classes import ClassMap
-from ..datasets.mesh_folder import list_meshes
-from ..io import read_mesh
-from ..io.texture import texture_exists
+from ..datasets import ClassMap
+from ..pipeline import Recipe, Segmenter, load_model, save_model, with_classes
+from ..pipeline.precision import best_device, uses_bfloat16
+from ..pipeline.recipes.choice import check_choice
 from ..utils.errors import Message, Option
-from ..utils.files import PathLike, atomic_write
+from ..utils.files import PathLike
 from ..utils.fingerprint import fingerprint
-from .checkpoint import load_model, save_model, with_classes
+from .choosing import recipe_for
 from .fit import check_budget, fit
-from .precision import best_device, uses_bfloat16
-from .recipe import Recipe, compose
-from .recipes import choose_recipe
-from .segmenter import Segmenter
+from .prepared import PreparedMeshes, file_digest
+from .processes import is_first_process
+from .run_folder import RunFolder
+from .samples import seed_everything
+from .sources import Meshes, Splits, count_meshes, load_splits
 
 DEFAULT_TIME = 600.0
+_VAL_FRACTION = 0.15
+_FEW_SHAPES = 10  # Of fewer, one held out is a large loss and a poor judge.
 
 
 def train(
-    data: PathLike,
+    data: Meshes,
     out: PathLike,
     model: str | Recipe | None = None,
     max_time: float | None = None,
@@ -36,146 +40,153 @@ def train(
     labels: str | None = None,
     classes: ClassMap | None = None,
     ignore: Iterable[int | str] = (),
-    val_fraction: float = 0.15,
+    val_fraction: float | None = None,
     seed: int = 0,
     overwrite: bool = False,
     cache_dir: PathLike | None = None,
     devices: int = 1,
     num_nodes: int = 1,
     log: bool = True,
+    *,
+    val: Sequence[Data] | None = None,
+    inputs: Sequence[str] = (),
+    batch_size: int | None = None,
+    lr: float | None = None,
+    logger: Any = None,
+    callbacks: Sequence[Any] = (),
 ) -> Segmenter:
-    """Trains a model on a folder of labelled meshes, and saves the best one.
+    """Trains a model on labelled meshes, and saves the best one.
 
-    The folder ``<out>.run`` gets the curves, the cache and the state of each epoch. If
-    a run is interrupted, the same call goes on from there. ``out`` itself appears only
-    when training has finished.
+    The folder ``<out>.run`` gets the curves, the cache and the state. If a run is
+    interrupted, the same call without ``overwrite`` goes on from there. ``out`` itself
+    is written only when training has finished.
 
     Args:
-        data: A folder as :class:`MeshFolder` reads it, which is not written to.
+        data: A folder as :class:`MeshFolder` reads it, which is not written to; or a
+            dataset or list of raw meshes with ``y`` for each face or vertex.
         out: The model's file.
         model: A name in :data:`RECIPES`, or a recipe. (default: ``'surfaceformer'``)
         max_time: Seconds from the first step. (default: 600 without ``max_steps``)
         max_steps: Steps.
         kind: ``'shape'`` or ``'scene'``, in place of the guess from the meshes.
-        texture: Whether SurfaceFormer uses the meshes' textures, if they have any.
+        texture: Whether SurfaceFormer uses the meshes' textures and vertex colours, if
+            they have any.
         init: A model to fine-tune. Its classes may be others.
-        labels: See :class:`MeshFolder`, also for the next three.
+        labels: See :class:`MeshFolder`, also for the next two.
         classes: Class names for the files' labels.
         ignore: Labels that count as unlabelled.
-        val_fraction: The share that validates if there is no ``val/``.
+        val_fraction: The share that validates if there is no ``val/`` or ``val``.
+            (default: 0.15, but none of fewer than ten shapes)
         seed: Of the split, the first weights and the samples.
-        overwrite: Whether to replace a finished model, or another run's state.
+        overwrite: Whether to start afresh, and replace any model or unfinished run.
         cache_dir: (default: ``<out>.run/cache``)
-        devices: See :func:`fit`, also for the next two.
+        devices: See :func:`fit`, also for ``num_nodes``, ``logger`` and ``callbacks``.
         num_nodes: Machines.
         log: Whether to report on standard error.
+        val: The meshes that validate, if ``data`` is a dataset.
+        inputs: Properties of the mesh files that SurfaceFormer gets as features.
+        batch_size: In place of the recipe's, as is ``lr``.
+        lr: The peak learning rate.
+        logger: A logger, or ``'tensorboard'``.
+        callbacks: Objects that the loop calls.
     """
-    from ._lightning import STATE, is_first_process
-
     max_time = DEFAULT_TIME if max_time is None and max_steps is None else max_time
     check_budget(max_time, max_steps)
-    out = Path(out)
-    folder = out.with_name(f'{out.name}.run')
+    inputs = [inputs] if isinstance(inputs, str) else inputs
+    _check_options(model, init, kind, texture, inputs)
+    start = None if init is None else load_model(init)
+    given = start.recipe if start else model if isinstance(model, Recipe) else None
+    if given is not None:
+        given.to_dict()  # What no model file can hold is refused before the work.
+    is_few = val_fraction is None and count_meshes(data) < _FEW_SHAPES
+    out, is_first = Path(out), is_first_process(devices, num_nodes)
+    run, log = RunFolder(out.with_name(f'{out.name}.run')), log and is_first
+    cache = Path(cache_dir or run.path / 'cache')
+    _check_out(out, run, overwrite or not is_first)
+
+    with run.locked(out) if is_first else nullcontext():
+        load = partial(load_splits, data, val, classes, [*ignore], seed=seed)
+        load = partial(load, labels=labels, cache_dir=cache, log=log)
+        share = _VAL_FRACTION if val_fraction is None else val_fraction
+        splits = load(0 if is_few else share)
+        if len(splits.classes) < 2:
+            text = (
+                f'all labels are {splits.classes.names[0]!r}; name the real ones with '
+            )
+            raise ValueError(Message(text, Option('labels')))
+        seed_everything(seed)
+        budget = {'max_time': max_time, 'max_steps': max_steps}
+        name = model if isinstance(model, str) else None
+        recipe = given or recipe_for(splits, name, kind, texture, inputs, **budget)
+        if is_few and recipe.kind == 'scene':
+            splits = load(share)
+        changes: dict[str, Any] = {'batch_size': batch_size, 'lr': lr}
+        recipe = replace(recipe, **{k: v for k, v in changes.items() if v is not None})
+        if log:
+            _say(f'{_describe(recipe)}\n{splits.report}')
+
+        segmenter = _new_segmenter(recipe, splits, start, seed)
+        train_set, val_set = (
+            PreparedMeshes(part, segmenter.prepare, cache, log)
+            for part in (splits.train, splits.val)
+        )
+        if is_first:
+            # By the digest of `out`, a run replaces only the file it was told to.
+            files = [file_digest(path) for path in (out, init) if path]
+            meshes = train_set.contents, val_set.contents, asdict(splits.classes)
+            run.claim(fingerprint((recipe.to_dict(), meshes, seed, files)), overwrite)
+            if run.state.exists() and log:
+                _say(f'Resuming from {run.state}')
+        options = seed, run.path, devices, num_nodes, log, logger, callbacks
+        if fit(segmenter, train_set, val_set, max_time, max_steps, *options):
+            save_model(segmenter, out)
+            run.clear()
+            if log:
+                _say(f'Saved {out}; its curves are in {run.path}')
+    return segmenter
+
+
+def _check_options(
+    model: Any, init: Any, kind: str | None, texture: bool, inputs: Sequence[str]
+) -> None:
+    is_recipe = isinstance(model, Recipe)
+    check_choice(None if is_recipe else model, kind)
+    if init is not None and (model or kind or inputs or not texture):
+        text = ' brings its own model, kind, inputs and use of texture'
+        raise ValueError(Message(Option('init'), text))
+    if is_recipe and inputs:
+        raise ValueError(
+            "a recipe takes no 'inputs'; give it ChannelFeatures as a step"
+        )
+
+
+def _check_out(out: Path, run: RunFolder, may_replace: bool) -> None:
     if out.is_dir():
         raise IsADirectoryError(f'{out}: the model needs the name of a file')
-    if out.exists() and not overwrite:
+    # An unfinished run has had leave to replace it, which its identity then proves.
+    if out.exists() and not may_replace and not run.state.exists():
         raise FileExistsError(
             Message(f'{out}: it exists; replace it with ', Option('overwrite'))
         )
-    if init is not None and (model or kind or not texture):
-        raise ValueError("'init' brings its own model, kind and use of texture")
-    log = log and is_first_process()
 
-    start = None if init is None else load_model(init)
-    if start is not None:
-        recipe = start.recipe
-    else:
-        recipe = (
-            model
-            if isinstance(model, Recipe)
-            else _recipe_for(data, model, kind, texture)
-        )
-    if log:
-        precision = (
-            'bf16' if uses_bfloat16(best_device(), recipe.bfloat16) else 'float32'
-        )
-        textured = 'textured ' if recipe.options.get('texture') else ''
-        _say(
-            f'Recipe: {recipe.name} for {textured}{recipe.kind}s, '
-            f'on {best_device()} in {precision}'
-        )
-    train_set = MeshFolder(
-        data,
-        pre_transform=compose(recipe.prepare),
-        labels=labels,
-        classes=classes,
-        ignore=ignore,
-        val_fraction=val_fraction,
-        seed=seed,
-        cache_dir=cache_dir or folder / 'cache',
-        log=log,
-    )
-    val_set, table = train_set.validation(), train_set.classes
-    if len(table) < 2:
-        raise ValueError(
-            f'{data}: all labels are {table.names[0]!r}; say where the real ones are '
-            "with the option 'labels'"
-        )
-    if log:
-        _say(f'Meshes: {len(train_set)} to train, {len(val_set)} to validate')
-        _say(f'Classes: {table}')
 
-    torch.manual_seed(seed)
-    segmenter = (
-        Segmenter(recipe, table) if start is None else with_classes(start, table)
-    )
-    files = [
-        [str(path.resolve()) for path in part.paths] for part in (train_set, val_set)
-    ]
-    identity = fingerprint((asdict(recipe), asdict(table), files, seed, str(init)))
-    if _can_resume(folder / STATE, identity, overwrite) and log:
-        _say(f'Resuming from {folder / STATE}')
-    options = max_time, max_steps, seed, folder, devices, num_nodes, log
-    if fit(segmenter, train_set, val_set, *options):
-        save_model(segmenter, out)
-        for name in (STATE, 'best.pt', 'identity'):
-            (folder / name).unlink(missing_ok=True)
-        if log:
-            _say(f'Saved {out}; its curves are in {folder}')
-    return segmenter
+def _new_segmenter(
+    recipe: Recipe, splits: Splits, start: Segmenter | None, seed: int
+) -> Segmenter:
+    seed_everything(seed)
+    if start is None:
+        return Segmenter(recipe, splits.classes)
+    start.recipe = recipe
+    return with_classes(start, splits.classes)
+
+
+def _describe(recipe: Recipe) -> str:
+    device = best_device()
+    precision = 'bf16' if uses_bfloat16(device, recipe.bfloat16) else 'float32'
+    colors = 'coloured ' if 'vertex' in recipe.colors else 'textured '
+    meshes = f'{colors if recipe.colors else ""}{recipe.kind}s'
+    return f'Recipe: {recipe.name} for {meshes}, on {device} in {precision}'
 
 
 def _say(text: str) -> None:
     print(text, file=sys.stderr)
-
-
-def _recipe_for(
-    data: PathLike, name: str | None, kind: str | None, texture: bool
-) -> Recipe:
-    found = list_meshes(data)
-    paths = found.get('train') or next(iter(found.values()))
-    meshes = [read_mesh(path) for path in paths[:3]]
-    recipe = choose_recipe(meshes, name, kind, texture)
-    for path, mesh in zip(paths, meshes if recipe.options.get('texture') else ()):
-        for image in filterfalse(texture_exists, mesh.texture_paths):
-            raise FileNotFoundError(
-                f'{path}: its texture {image} is missing; to train on geometry alone, '
-                "turn off the option 'texture'"
-            )
-    return recipe
-
-
-def _can_resume(state: Path, identity: str, overwrite: bool) -> bool:
-    """Makes sure that the state on disk, if there is any, is this run's."""
-    record = state.with_name('identity')
-    if record.exists() and record.read_text() == identity:
-        return state.exists()
-    if state.exists() and not overwrite:
-        raise FileExistsError(
-            f'{state}: it is an unfinished run with other data or options; repeat that '
-            "run's command, or discard it with the option 'overwrite'"
-        )
-    state.unlink(missing_ok=True)
-    with atomic_write(record) as file:
-        file.write(identity.encode())
-    return False

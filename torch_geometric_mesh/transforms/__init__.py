@@ -2,6 +2,8 @@
 
 from .align_axes import AlignAxes
 from .base import MeshTransform
+from .channel_features import ChannelFeatures
+from .color_samples import ColorSamples
 from .face_adjacency import FaceAdjacency
 from .face_geom_features import FaceGeomFeatures
 from .gaussian_jitter import GaussianJitter
@@ -30,6 +32,8 @@ from .to_face_graph import ToFaceGraph
 
 __all__ = [
     'AlignAxes',
+    'ChannelFeatures',
+    'ColorSamples',
     'FaceAdjacency',
     'FaceGeomFeatures',
     'GaussianJitter',

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from itertools import chain, islice
 from typing import Any, TypeVar
 
@@ -47,22 +47,30 @@ def thread_stream(
     """A lazy :func:`thread_map` for jobs that run torch, each on one thread: many
     small operators keep the cores busier side by side than each split among them.
     At ``most`` so many run at once."""
-    threads, items = torch.get_num_threads(), iter(items)
-    first = list(islice(items, min(threads, most)))
+    items = iter(items)
+    first = list(islice(items, min(torch.get_num_threads(), most)))
     if len(first) <= 1:
         yield from map(function, chain(first, items))
         return
     pending: deque[Future[R]] = deque()
-    torch.set_num_threads(1)  # New threads take their count from this.
+    # New threads take their count from this one's.
+    with torch_threads(1), ThreadPoolExecutor(len(first)) as pool:
+        for item in chain(first, items):
+            pending.append(pool.submit(function, item))
+            if len(pending) > len(first):
+                yield pending.popleft().result()
+        yield from (future.result() for future in pending)
+
+
+@contextmanager
+def torch_threads(count: int) -> Iterator[None]:
+    """Inside, each of torch's operators uses so many threads."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
     try:
-        with ThreadPoolExecutor(len(first)) as pool:
-            for item in chain(first, items):
-                pending.append(pool.submit(function, item))
-                if len(pending) > len(first):
-                    yield pending.popleft().result()
-            yield from (future.result() for future in pending)
+        yield
     finally:
-        torch.set_num_threads(threads)
+        torch.set_num_threads(before)
 
 
 def spans(size: int, step: int = 1 << 16) -> list[tuple[int, int]]:

@@ -13,7 +13,7 @@ from torch_geometric_mesh.training import (
     save_model,
 )
 
-STORED = Path(__file__).with_name('checkpoints')
+STORED = Path(__file__).parents[1] / 'training/checkpoints'
 
 
 @pytest.mark.parametrize('name', RECIPES)
@@ -26,7 +26,7 @@ def test_one_file_rebuilds_everything(tmp_path, device, name):  # Scenarios 11 a
     expected = segmenter(mesh)
     save_model(segmenter.to(device), tmp_path / 'm.pt')
 
-    assert torch.load(tmp_path / 'm.pt', weights_only=True)['version'] == 1
+    assert torch.load(tmp_path / 'm.pt', weights_only=True)['version'] == 2
     loaded = load_model(tmp_path / 'm.pt')
     assert (loaded.recipe, loaded.classes, loaded.face_size) == (
         segmenter.recipe,

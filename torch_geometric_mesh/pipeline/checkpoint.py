@@ -1,18 +1,20 @@
-import pickle
 from dataclasses import asdict
-from typing import Any
 
 import torch
+from torch.nn.parameter import is_lazy
 
 from ..datasets import Classes
 from ..utils.errors import naming
-from ..utils.files import PathLike, atomic_write
+from ..utils.files import PathLike
+from ..utils.tensors import load_tensors, save_tensors
+from .calibration import Calibration
+from .migration import from_format_1
 from .precision import Device, best_device
 from .recipe import Recipe
 from .segmenter import Segmenter
 
 FORMAT = 'torch_geometric_mesh'
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def save_model(segmenter: Segmenter, path: PathLike) -> None:
@@ -21,33 +23,40 @@ def save_model(segmenter: Segmenter, path: PathLike) -> None:
     content = {
         'format': FORMAT,
         'version': FORMAT_VERSION,
-        'recipe': asdict(segmenter.recipe),
+        'recipe': segmenter.recipe.to_dict(),
         'classes': asdict(segmenter.classes),
         'face_size': segmenter.face_size,
+        'calibration': asdict(segmenter.calibration),
+        'trained_on': segmenter.trained_on,
         'weights': {k: v.cpu() for k, v in segmenter.model.state_dict().items()},
     }
-    with atomic_write(path) as file:
-        torch.save(content, file)
+    save_tensors(content, path)
 
 
 def load_model(path: PathLike, device: Device = 'cpu') -> Segmenter:
     """Opens a file of :func:`save_model`, without running any code from it."""
     with naming(path):
-        content = _load_tensors(path)
+        content = load_tensors(path, f'model of {FORMAT}')
         if not isinstance(content, dict) or content.get('format') != FORMAT:
             raise ValueError(f'the file is no model of {FORMAT}')
-        if content.get('version') != FORMAT_VERSION:
+        if content.get('version') not in (1, FORMAT_VERSION):
             raise ValueError(
                 f'the model has format version {content.get("version")}; upgrade '
                 f'{FORMAT}, which reads up to version {FORMAT_VERSION}'
             )
         try:
-            parts = Recipe(**content['recipe']), Classes(**content['classes'])
+            content = from_format_1(content) if content['version'] == 1 else content
             with torch.random.fork_rng([]):  # Loading leaves the caller's seed alone.
-                segmenter = Segmenter(*parts, content['face_size'])
+                recipe = Recipe.from_dict(content['recipe'])
+                classes = Classes(**content['classes'])
+                segmenter = Segmenter(recipe, classes, content['face_size'])
+            segmenter.calibration = Calibration(**content['calibration'])
+            segmenter.trained_on = content['trained_on']
             segmenter.model.load_state_dict(content['weights'])
         except (KeyError, TypeError, RuntimeError) as error:
-            raise ValueError(f'the model is damaged: {error}') from error
+            raise ValueError(
+                f'the model is damaged, or a class that it names has changed: {error}'
+            ) from error
     return segmenter.to(device).eval()
 
 
@@ -60,31 +69,20 @@ def as_segmenter(
     return load_model(model, device or best_device())
 
 
-def _load_tensors(path: PathLike) -> Any:
-    with open(path, 'rb') as file:
-        try:
-            return torch.load(file, 'cpu', weights_only=True)
-        except (
-            pickle.UnpicklingError,
-            RuntimeError,
-            EOFError,
-            LookupError,
-            OSError,
-        ) as error:
-            raise ValueError(
-                f'{path}: the file is truncated or no model of {FORMAT}'
-            ) from error
-
-
 def with_classes(segmenter: Segmenter, classes: Classes) -> Segmenter:
     """A copy to fine-tune on other classes; those of equal name keep their weights."""
     new = Segmenter(segmenter.recipe, classes, segmenter.face_size)
+    new.trained_on = dict(segmenter.trained_on)
     weights, fresh = segmenter.model.state_dict(), new.model.state_dict()
-    # The classifier's weight and bias are the last entries of every model's head.
-    for key in [key for key in weights if key.startswith('head.')][-2:]:
+    old_names = segmenter.classes.names
+    # The classifier is whatever grows with the number of classes.
+    for key, grown in segmenter.recipe.build(len(old_names) + 1).state_dict().items():
+        if is_lazy(grown) or grown.shape == weights[key].shape:
+            continue
         for row, name in enumerate(classes.names):
-            if name in segmenter.classes.names:
-                fresh[key][row] = weights[key][segmenter.classes.names.index(name)]
+            has_rows = grown.shape == (len(old_names) + 1, *weights[key].shape[1:])
+            if has_rows and name in old_names:
+                fresh[key][row] = weights[key][old_names.index(name)]
         weights[key] = fresh[key]
     new.model.load_state_dict(weights)
     return new

@@ -1,0 +1,67 @@
+"""Processed meshes on disk, one to a file."""
+
+import shutil
+import tempfile
+import weakref
+from pathlib import Path
+from typing import Any
+
+from torch import Tensor
+from torch_geometric.data import Data
+
+from ..data import MeshData, StructuredData
+from ..utils.tensors import load_tensors, save_tensors
+
+_KINDS = (MeshData, StructuredData, Data)
+
+
+def save_data(data: Data | None, path: Path, notes: Any = None) -> None:
+    """Writes ``data``, with plain ``notes`` about it, whole or not at all."""
+    kind, values = None, {}
+    if data is not None:
+        kind = next(i for i, cls in enumerate(_KINDS) if isinstance(data, cls))
+        values = {key: _compact(value) for key, value in data}
+    save_tensors((kind, values, notes), path)
+
+
+def load_data(path: Path, mmap: bool = False) -> tuple[Any, Any]:
+    """The data and the notes of :func:`save_data`, without running any code."""
+    kind, values, notes = load_tensors(path, 'stored mesh', mmap)
+    return None if kind is None else _KINDS[kind].from_dict(values), notes
+
+
+def _compact(value: Any) -> Any:
+    """A tensor in contiguous memory of its own: torch saves all that a view spans."""
+    if not isinstance(value, Tensor) or value.is_sparse or value.is_sparse_csr:
+        return value
+    value = value.contiguous()
+    return value if value.untyped_storage().nbytes() == value.nbytes else value.clone()
+
+
+class MeshStore:
+    """A growing list of meshes. Those beyond the first ``in_memory`` nodes wait in a
+    temporary folder."""
+
+    def __init__(self, in_memory: int = 10_000_000) -> None:
+        self._items: list[Data | Path] = []
+        self._room = in_memory
+        self._folder: str | None = None
+
+    def append(self, data: Data) -> None:
+        self._room -= data.num_nodes
+        if self._room >= 0:
+            self._items.append(data)
+            return
+        if self._folder is None:
+            self._folder = tempfile.mkdtemp(prefix='tgmesh-')
+            weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
+        path = Path(self._folder, f'{len(self)}.pt')
+        save_data(data, path)
+        self._items.append(path)
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def __getitem__(self, index: int) -> Data:
+        item = self._items[index]
+        return load_data(item)[0] if isinstance(item, Path) else item

@@ -1,0 +1,89 @@
+"""From a raw mesh to the nodes that a network labels."""
+
+import copy
+from collections.abc import Sequence
+from typing import Any
+
+from torch import Tensor
+from torch_geometric.data import Data
+
+from ..data import MeshData, as_mesh
+from ..data.structure import owner
+from ..geometry import face_areas_normals
+from .recipe import compose
+
+# What a mesh says of its labels, what only writing needs, and features that a mesh
+# file could not supply at prediction.
+_NO_INPUT = {
+    'class_names',
+    'confidence',
+    'corner',
+    'edge_index',
+    'edge_attr',
+    'file_pos',
+    'label_kind',
+    'labels_by_name',
+    'source_node',
+    'x',
+}
+_TEXTURE = {'uv', 'texture_id', 'texture_paths'}
+
+
+def raw_inputs(data: Data) -> MeshData:
+    """A shallow copy of a mesh with what transforms may read, and ``y``."""
+    mesh = as_mesh(data).cpu()
+    unused = _NO_INPUT | (set() if mesh.get('texture_paths') else _TEXTURE)
+    for key in mesh.keys():  # noqa: SIM118
+        if key in unused or owner(key):
+            del mesh[key]
+    return mesh
+
+
+class Preparation:
+    """A recipe's ``prepare`` steps as one transform, alike in training and prediction.
+
+    The result has ``mesh_face_size``, the :func:`face_size` of the raw mesh.
+    """
+
+    def __init__(self, steps: Sequence[Any]) -> None:
+        self.steps = compose(steps)
+
+    def __call__(self, data: Data) -> Data:
+        mesh = raw_inputs(data)
+        size, num_faces = face_size(mesh), mesh.num_nodes
+        out = self.steps(mesh)
+        if len(out.get('source_node', range(out.num_nodes))) != num_faces:
+            raise ValueError(
+                f"the 'prepare' steps turn {num_faces} faces into {out.num_nodes} "
+                "nodes, so they must set 'source_node' to the node of each face"
+            )
+        out.mesh_face_size = size
+        return out
+
+
+def face_size(mesh: MeshData) -> float:
+    """The root of the median face's area."""
+    face = mesh.face[:, :: 1 + mesh.num_nodes // 100_000]
+    return float(face_areas_normals(mesh.pos, face)[0].median().sqrt())
+
+
+def node_areas(data: Data) -> Tensor | None:
+    """The area that each node of a mesh or a stand-in covers, if it is known."""
+    if 'area' in data or 'face' not in data:
+        return data.get('area')
+    return face_areas_normals(data.pos, data.face)[0]
+
+
+def polygon_runs(data: Data) -> Tensor | None:
+    """Each triangle's polygon, counted from 0, or ``None`` if all are triangles."""
+    if 'source_node' in data or 'polygon' not in data or data.polygon.diff().all():
+        return None
+    return data.polygon.unique_consecutive(return_inverse=True)[1]
+
+
+def without(data: Data, *keys: str) -> Data:
+    """A shallow copy that lacks these attributes."""
+    out = copy.copy(data)
+    for key in keys:
+        out.pop(key, None)
+    return out

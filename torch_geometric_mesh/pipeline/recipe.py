@@ -1,0 +1,195 @@
+import copy
+import inspect
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass, field, fields
+from typing import Any
+
+import torch
+import torch_geometric.transforms as T
+
+from ..utils.fingerprint import fingerprint
+from .encoding import decode, encode, with_defaults
+from .registry import class_of, name_of
+from .tiling import Tiling
+
+KINDS = ('shape', 'scene')
+_OUTPUTS = ('out_channels', 'num_classes')
+
+
+@dataclass
+class _Title:
+    name: str
+    kind: str
+
+
+@dataclass
+class Network:
+    """The part of a :class:`Recipe` that says which network to build.
+
+    Attributes:
+        model: Its class, or the name of one of ours or PyG's. It takes the number of
+            classes as ``out_channels`` or ``num_classes``, or else first.
+        options: Its other arguments.
+        bfloat16: Whether it is wide enough to gain from bf16 on a CPU.
+    """
+
+    model: Any
+    options: dict[str, Any] = field(default_factory=dict)
+    _: KW_ONLY
+    bfloat16: bool = False
+
+    def build(self, num_classes: int) -> torch.nn.Module:
+        names = inspect.signature(self.model).parameters
+        output = next((name for name in _OUTPUTS if name in names), None)
+        if output is None:
+            return self.model(num_classes, **self.options)
+        return self.model(**self.options | {output: num_classes})
+
+
+@dataclass
+class Processing:
+    """The part of a :class:`Recipe` that leads from a raw mesh to the network, and
+    from its output back. A step is a transform, or a pair of its name and options.
+
+    Attributes:
+        prepare: Steps that run once on each mesh. They may return a stand-in with
+            other nodes than its faces. That has ``source_node`` ``[F]``, the node that
+            stands for each face; ``y`` if the mesh has it; and perhaps ``area``.
+        augment: Steps that then make a training sample, features included. If it has a
+            ``weight`` for each node, the loss is weighted by that.
+        finish: Steps that take their place in prediction, on each tile. They keep the
+            nodes and their order.
+        tiling: How a prepared mesh is cut for prediction and for training.
+        views: How many passes a prediction averages, each with another ``seed`` in
+            the ``finish`` steps.
+        cleanup: Steps that end a prediction, each called as ``step(raw_mesh,
+            probabilities)`` and returning new probabilities ``[F, C]``.
+        colors: Which of ``'texture'`` and ``'vertex'`` colours the steps read. A mesh
+            with none of them gets a warning.
+    """
+
+    prepare: list[Any] = field(default_factory=list)
+    augment: list[Any] = field(default_factory=list)
+    finish: list[Any] = field(default_factory=list)
+    _: KW_ONLY
+    tiling: Tiling = field(default_factory=Tiling)
+    views: int = 1
+    cleanup: list[Any] = field(default_factory=list)
+    colors: tuple[str, ...] = ()
+
+
+@dataclass(kw_only=True)
+class Optimization:
+    """The part of a :class:`Recipe` that says how the weights are learnt.
+
+    Attributes:
+        batch_size: Samples in a step, on each device.
+        lr: The peak learning rate. It warms up, then falls along a cosine.
+        weight_decay: The optimizer's.
+        muon: Whether the optimizer is :class:`Muon`, or else AdamW.
+        balance: A class weighs its number of nodes to the power of minus this.
+        label_smoothing: That of the cross-entropy.
+        ema: The decay, for each step, of a moving average of the weights, which is
+            then what is validated and kept; 0 for none.
+        select_by: Whether validation weighs nodes by ``'count'`` or by ``'area'``.
+        workers: Processes that make samples ahead of the step. On a CPU each takes a
+            core from the network. (default: a quarter of the cores, and one of two)
+    """
+
+    batch_size: int = 1
+    lr: float = 1e-3
+    weight_decay: float = 0.01
+    muon: bool = False
+    balance: float = 0.0
+    label_smoothing: float = 0.0
+    ema: float = 0.0
+    select_by: str = 'count'
+    workers: int | None = None
+
+
+_PARTS = {'network': Network, 'data': Processing, 'optimization': Optimization}
+
+
+@dataclass
+class Recipe(Optimization, Processing, Network, _Title):
+    """A :class:`Network`, its :class:`Processing` and its :class:`Optimization`.
+
+    ``Recipe(name, kind, model, options, prepare, augment, finish)`` takes the parts'
+    other attributes by keyword, as does ``dataclasses.replace``.
+
+    Attributes:
+        name: What users call it.
+        kind: ``'shape'``, whose unit and pose mean nothing, or ``'scene'``.
+    """
+
+    def __post_init__(self) -> None:
+        if isinstance(self.model, str):
+            self.model = class_of(self.model)
+        if not (
+            inspect.isclass(self.model) and issubclass(self.model, torch.nn.Module)
+        ):
+            raise ValueError(
+                "'model' must be the class of a torch module, with its arguments in "
+                f"'options'; got a {type(self.model).__name__}"
+            )
+        for key in ('prepare', 'augment', 'finish', 'cleanup'):
+            setattr(self, key, _steps(getattr(self, key)))
+        for key, is_valid, wanted in [
+            ('kind', self.kind in KINDS, "'shape' or 'scene'"),
+            ('select_by', self.select_by in ('count', 'area'), "'count' or 'area'"),
+            ('batch_size', self.batch_size >= 1, 'positive'),
+            ('views', self.views >= 1, 'positive'),
+            ('lr', 0 < self.lr < math.inf, 'positive'),
+            ('ema', 0 <= self.ema < 1, 'from 0 to below 1'),
+        ]:
+            if not is_valid:
+                raise ValueError(
+                    f'{key!r} must be {wanted}, got {getattr(self, key)!r}'
+                )
+
+    def __eq__(self, other: object) -> bool:
+        """Recipes are equal if a model file would hold the same for both."""
+        return isinstance(other, Recipe) and (
+            fingerprint(self.to_dict()) == fingerprint(other.to_dict())
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values with every option resolved, defaults included. It is an error
+        if anything in the recipe cannot be stored."""
+        values = vars(self) | {
+            'model': name_of(self.model),
+            'options': with_defaults(self.model, self.options),
+        }
+        parts = {
+            name: {f.name: encode(values[f.name]) for f in fields(part)}
+            for name, part in _PARTS.items()
+        }
+        return {'name': self.name, 'kind': self.kind, **parts}
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> 'Recipe':
+        values = {k: v for part in _PARTS for k, v in decode(stored[part]).items()}
+        return cls(stored['name'], stored['kind'], **values)
+
+
+def _steps(steps: Any) -> list[Callable]:
+    """A flat list of objects, from one step or from nested ones."""
+    if isinstance(steps, T.Compose):
+        return _steps(steps.transforms)
+    if callable(steps):
+        return [steps]
+    if isinstance(steps, str):
+        return [class_of(steps)()]
+    if len(steps) == 2 and isinstance(steps[1], dict):
+        return [class_of(steps[0])(**steps[1])]
+    return [step for item in steps for step in _steps(item)]
+
+
+def compose(steps: Sequence[Any], view: int = 0) -> T.Compose:
+    """The steps as one transform; ``view`` is added to each fixed seed."""
+    copies = [copy.copy(step) for step in steps]
+    for step in copies:
+        if isinstance(getattr(step, 'seed', None), int):
+            step.seed += view
+    return T.Compose(copies)

@@ -1,0 +1,74 @@
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from ... import transforms as MT
+from ...data import MeshData
+from ...utils.errors import Message, Option
+
+
+class Traits(NamedTuple):
+    """What a recipe needs to know of the data, the machine and the budget.
+
+    Attributes:
+        kind: ``'shape'``, whose unit and pose mean nothing, or ``'scene'``.
+        up: A scene's vertical axis.
+        face_size: The side of a scene's typical face, in its unit.
+        textured: Whether to use the meshes' textures, if the model can.
+        vertex_colors: Likewise for the colours of their vertices, which are no labels.
+        inputs: The properties that the user wants as features.
+        input_channels: Their number of columns.
+        device: The type of the device that trains: ``'cpu'`` or ``'cuda'``.
+        max_time: The budget in seconds, if there is one.
+        max_steps: The budget in steps, if there is one.
+        num_meshes: The number of training meshes.
+        num_classes: The number of classes.
+        meshes: A few of them, spread over the set: raw, with their classes in ``y``.
+    """
+
+    kind: str
+    up: int = 2
+    face_size: float = 1.0
+    textured: bool = False
+    vertex_colors: bool = False
+    inputs: tuple[str, ...] = ()
+    input_channels: int = 0
+    device: str = 'cpu'
+    max_time: float | None = None
+    max_steps: int | None = None
+    num_meshes: int = 1
+    num_classes: int = 2
+    meshes: Sequence[MeshData] = ()
+
+    @property
+    def colors(self) -> tuple[str, ...]:
+        """A recipe's ``colors``, if it uses those that there are."""
+        if self.vertex_colors:
+            return 'texture', 'vertex'
+        return ('texture',) if self.textured else ()
+
+    def color_steps(self) -> list[Any]:
+        """The step that sets ``texels``, if there is colour."""
+        if self.vertex_colors:
+            return [MT.ColorSamples()]
+        return [MT.TextureSamples()] if self.textured else []
+
+    def input_steps(self) -> list[Any]:
+        """The step that appends :attr:`inputs` to ``x``, if there are any."""
+        return [MT.ChannelFeatures(self.inputs)] if self.inputs else []
+
+    def refuse_inputs(self, model: str) -> None:
+        """For a recipe whose model takes no further features."""
+        if self.inputs:
+            text = f'{model} takes no further features; leave out '
+            raise ValueError(Message(text, Option('inputs')))
+
+    def turn_steps(self) -> list[Any]:
+        """Random turns that keep a scene upright, and any turn for a shape."""
+        if self.kind == 'shape':  # No mirror: users' classes may tell left from right.
+            return [MT.RandomRotate3D(180)]
+        degrees = [180 * (axis == self.up) for axis in range(3)]
+        return [MT.RandomRotate3D(degrees), MT.RandomMirror((self.up + 1) % 3)]
+
+    def batch_size(self, on_cpu: int) -> int:
+        """A GPU takes about as long for four small samples as for one."""
+        return on_cpu if self.device == 'cpu' else 4 * on_cpu

@@ -1,0 +1,266 @@
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch_geometric.data import Data
+from torch_geometric.utils import scatter
+
+from ..data import MeshData
+from ..datasets import Classes
+from ..transforms.color_samples import vertex_colors
+from ..utils.errors import Message, Option
+from ..utils.kernel import thread_stream
+from .arguments import Arguments
+from .calibration import Calibration
+from .metrics import Scores
+from .precision import autocast
+from .preparation import (
+    Preparation,
+    face_size,
+    node_areas,
+    polygon_runs,
+    raw_inputs,
+    without,
+)
+from .recipe import Recipe, compose
+from .tiling import Tile
+
+_SCALE_TOLERANCE = 8
+_MAX_JOBS = 16
+_NODES_AT_ONCE = 2_000_000  # In the jobs of all threads.
+_BATCH_NODES = {'cuda': 200_000}  # Elsewhere each tile is a pass on its own thread.
+
+
+class Prediction(NamedTuple):
+    """Each triangle's class from 0, and the chance that it is right: both ``[F]``."""
+
+    y: Tensor
+    confidence: Tensor
+
+
+class Evaluation(NamedTuple):
+    """Scores in which each face of the file counts once, or by its area."""
+
+    count: Scores  # type: ignore[assignment]
+    area: Scores
+
+    def update(self, pred: Tensor, data: Data) -> None:
+        """Adds a labelled mesh or stand-in, given the class of each of its nodes."""
+        run = polygon_runs(data)
+        share = None if run is None else 1 / run.bincount()[run].double()
+        self.count.update(pred, data.y, share)
+        self.area.update(pred, data.y, node_areas(data))
+
+
+class _Pass(NamedTuple):
+    """A tile that is ready for the network."""
+
+    data: Data
+    nodes: Tensor
+    weight: Tensor | None
+
+
+class Segmenter(torch.nn.Module):
+    """A network with all that it takes to label a raw mesh.
+
+    Args:
+        recipe: The network and its transforms.
+        classes: The names and ids of its classes.
+        face_size: The side of a typical training face, in the data's unit; 0 until
+            the model has been trained.
+
+    Attributes:
+        prepare: The recipe's ``prepare`` steps as one transform.
+        finish: Likewise.
+        calibration: What turns the network's probabilities into confidence.
+        trained_on: For the digest of each mesh that training saw, its split.
+    """
+
+    def __init__(
+        self, recipe: Recipe, classes: Classes, face_size: float = 0.0
+    ) -> None:
+        super().__init__()
+        self.recipe, self.classes, self.face_size = recipe, classes, face_size
+        self.model = recipe.build(len(classes))
+        self.arguments = Arguments(self.model.forward)
+        self.prepare, self.finish = Preparation(recipe.prepare), compose(recipe.finish)
+        self.calibration = Calibration()
+        self.trained_on: dict[str, str] = {}
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    def forward(self, data: Data) -> Tensor:
+        """Logits ``[N, C]`` for a sample or batch that has had all its transforms."""
+        with autocast(self.device, self.recipe.bfloat16):
+            logits = self.model(**self.arguments(data))
+        wanted = data.num_nodes, len(self.classes)
+        if not isinstance(logits, Tensor) or logits.shape != wanted:
+            found = list(logits.shape) if isinstance(logits, Tensor) else type(logits)
+            raise ValueError(
+                f'the network must return a logit for each node and class, '
+                f'{list(wanted)}, not {found}'
+            )
+        return logits.float()
+
+    def predict(self, data: Data, scale: float = 1.0) -> Prediction:
+        """Labels every face of a raw mesh, which stays as it is.
+
+        Args:
+            data: The mesh.
+            scale: The training data's units in one of the mesh's; shapes need none.
+        """
+        if not 0 < scale < torch.inf:
+            raise ValueError(f"'scale' must be positive, got {scale}")
+        mesh = without(raw_inputs(data), 'y')
+        mesh.pos, mesh.origin = mesh.pos * scale, mesh.origin * scale
+        self._warn_of_differences(mesh)
+        prepared = self.prepare(mesh)
+        nodes, source = self.probabilities(prepared), prepared.get('source_node')
+        del prepared
+        faces = nodes if source is None else nodes.index_select(0, source)
+        for step in self.recipe.cleanup:
+            faces = step(mesh, faces.clone() if faces is nodes else faces)
+        return self._decide(mesh, faces, nodes, source)
+
+    def _warn_of_differences(self, mesh: MeshData) -> None:
+        if self.recipe.kind == 'scene' and self.face_size > 0:
+            ratio = face_size(mesh) / self.face_size
+            if not 1 / _SCALE_TOLERANCE < ratio < _SCALE_TOLERANCE:
+                text = (
+                    f"the mesh's faces are {ratio:.3g} times the size of those that "
+                    'the model was trained on, so its labels are unreliable; if it '
+                    'is in another unit, give the factor with '
+                )
+                warnings.warn(Message(text, Option('scale')), stacklevel=3)
+        has = {
+            'texture': 'texture_paths' in mesh,
+            'vertex': vertex_colors(mesh) is not None,
+        }
+        if self.recipe.colors and not any(map(has.get, self.recipe.colors)):
+            what = 'colour' if 'vertex' in self.recipe.colors else 'texture'
+            warnings.warn(
+                f'the model was trained with {what} and the mesh has none, so its '
+                'labels are less accurate',
+                stacklevel=3,
+            )
+
+    def predict_prepared(
+        self, mesh: Data, only: Tensor | None = None, views: int | None = None
+    ) -> Prediction:
+        """The class of each node of a prepared mesh, without the recipe's ``cleanup``.
+        See :meth:`probabilities` for the arguments."""
+        nodes = self.probabilities(mesh, only, views)
+        return self._decide(mesh, nodes, nodes)
+
+    def _decide(
+        self, mesh: Data, faces: Tensor, nodes: Tensor, source: Tensor | None = None
+    ) -> Prediction:
+        """The likeliest class by the probabilities ``faces``. Its confidence is from
+        the network's own, ``nodes``, since those are what was calibrated."""
+        y, run = likeliest(mesh, faces), polygon_runs(mesh)
+        source = torch.arange(len(y)) if source is None else source
+        confidence = self.calibration(nodes)[source, y]
+        if run is not None:
+            confidence = scatter(confidence, run, reduce='mean')[run]
+        return Prediction(y, confidence)
+
+    def probabilities(
+        self, mesh: Data, only: Tensor | None = None, views: int | None = None
+    ) -> Tensor:
+        """The network's probabilities for each node, ``[N, C]``, on the CPU.
+
+        Args:
+            mesh: A mesh that has had the recipe's ``prepare`` steps.
+            only: Tiles without a node of this mask are skipped.
+            views: In place of the recipe's.
+        """
+        others = range(1, views or self.recipe.views)
+        finishes = [self.finish, *(compose(self.recipe.finish, v) for v in others)]
+        jobs = (
+            (tile, finish)
+            for tile in self.recipe.tiling.tiles(without(mesh, 'y', 'source_node'))
+            if only is None or only[tile.index].any()
+            for finish in finishes
+        )
+        total = torch.zeros(mesh.num_nodes, len(self.classes))
+        was_training = self.training
+        self.eval()
+        try:
+            for nodes, votes in self._votes(jobs):
+                total.index_add_(0, nodes, votes)
+        finally:
+            self.train(was_training)
+        return total.div_(total.sum(1, keepdim=True).clamp_(min=1e-30))
+
+    def _votes(
+        self, jobs: Iterator[tuple[Tile, Callable]]
+    ) -> Iterator[tuple[Tensor, Tensor]]:
+        """Runs the tiles side by side on a CPU's cores, or in batches on a GPU."""
+        first = next(jobs, None)
+        if first is None:
+            return iter(())
+        most = min(_MAX_JOBS, _NODES_AT_ONCE // max(len(first[0].index), 1))
+        jobs = chain([first], jobs)
+        limit = _BATCH_NODES.get(self.device.type)
+        if limit is None:
+            return thread_stream(
+                lambda job: self._vote([self._ready(*job)]), jobs, most
+            )
+        passes = thread_stream(lambda job: self._ready(*job), jobs, most)
+        return map(self._vote, _batches(passes, limit))
+
+    def _ready(self, tile: Tile, finish: Callable) -> _Pass:
+        data = finish(without(tile.data))
+        if data.num_nodes != len(tile.index):
+            raise ValueError(
+                f"the 'finish' steps must keep every node, but turn {len(tile.index)} "
+                f'into {data.num_nodes}'
+            )
+        return _Pass(data, tile.index, self.recipe.tiling.weight(tile))
+
+    @torch.no_grad()
+    def _vote(self, passes: Sequence[_Pass]) -> tuple[Tensor, Tensor]:
+        """Tiles' nodes, and their probabilities times how much the tile counts."""
+        batch = self.arguments.collate([p.data for p in passes]).to(self.device)
+        # With nodes last, a CPU vectorises over them, and not over the few classes.
+        votes = self(batch).T.contiguous().softmax(0).cpu()
+        if weights := [p.weight for p in passes if p.weight is not None]:
+            votes *= torch.cat(weights)
+        return torch.cat([p.nodes for p in passes]), votes.T.contiguous()
+
+    def evaluate(
+        self, meshes: Iterable[Data], prepared: bool = False, views: int | None = None
+    ) -> Evaluation:
+        """Scores meshes whose ``y`` holds this model's classes. If they are
+        ``prepared``, it scores their nodes; see :meth:`predict_prepared`."""
+        out = Evaluation(Scores(len(self.classes)), Scores(len(self.classes)))
+        for mesh in meshes:
+            if prepared:
+                out.update(self.predict_prepared(mesh, mesh.y >= 0, views).y, mesh)
+            else:
+                out.update(self.predict(mesh).y, mesh)
+        return out
+
+
+def likeliest(data: Data, probabilities: Tensor) -> Tensor:
+    """The class of each node; the triangles of a polygon get the same."""
+    run = polygon_runs(data)
+    if run is None:
+        return probabilities.argmax(1)
+    return scatter(probabilities, run).argmax(1)[run]
+
+
+def _batches(passes: Iterable[_Pass], limit: int) -> Iterator[list[_Pass]]:
+    """Groups of at most ``limit`` nodes, or of one larger tile."""
+    group: list[_Pass] = []
+    for item in passes:
+        if group and sum(len(p.nodes) for p in [*group, item]) > limit:
+            yield group
+            group = []
+        group.append(item)
+    yield group

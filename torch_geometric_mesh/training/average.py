@@ -1,0 +1,37 @@
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import Tensor
+
+
+class MovingAverage:
+    """An exponential moving average of parameters; with ``decay`` 0, they themselves.
+
+    The decay is lower in the first steps, so that the first weights are soon forgotten.
+    """
+
+    def __init__(self, parameters: Iterable[Tensor], decay: float) -> None:
+        self.decay = decay
+        self._live = [p.detach() for p in parameters if p.requires_grad and decay]
+        self.values = [p.clone() for p in self._live]
+
+    def update(self, step: int) -> None:
+        if self.values:
+            decay = min(self.decay, step / (step + 9))
+            torch._foreach_lerp_(self.values, self._live, 1 - decay)
+
+    @contextmanager
+    def applied(self) -> Iterator[None]:
+        """Inside, the parameters have their averages."""
+        self._swap()
+        try:
+            yield
+        finally:
+            self._swap()
+
+    def _swap(self) -> None:
+        for live, other in zip(self._live, self.values):
+            kept = live.clone()
+            live.copy_(other)
+            other.copy_(kept)

@@ -1,0 +1,71 @@
+import csv
+import io
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from ..utils.errors import Message, Option, message_of
+from ..utils.files import atomic_write
+from ..utils.tensors import load_tensors, save_tensors
+
+_COLUMNS = ('step', 'seconds', 'loss', 'accuracy', 'mean_f1', 'mean_iou')
+
+
+class RunFolder:
+    """The files of one training run: its log, and until it ends, its state, its
+    identity and the best model so far."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.state, self.best = path / 'state.ckpt', path / 'best.pt'
+        self._identity = path / 'identity'
+
+    @contextmanager
+    def locked(self, out: Path) -> Iterator[None]:
+        """Keeps any other training from the folder, and so from ``out``."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = FileLock(self.path / 'lock').acquire(timeout=0)
+        except Timeout:
+            text = f'{out}: another training is writing it; wait, or change '
+            raise FileExistsError(Message(text, Option('out'))) from None
+        with lock:
+            yield
+
+    def claim(self, identity: str, afresh: bool) -> None:
+        """Makes sure that the state on disk, if any is left, is this run's."""
+        if afresh or not self.state.exists():
+            self.clear()
+            with atomic_write(self._identity) as file:
+                file.write(identity.encode())
+        elif not self._identity.exists() or self._identity.read_text() != identity:
+            text = (
+                f'{self.state}: it is an unfinished run with other data or options; '
+                "repeat that run's command on its files, or discard it with "
+            )
+            raise FileExistsError(Message(text, Option('overwrite')))
+
+    def clear(self) -> None:
+        for path in (self.state, self.best, self._identity):
+            path.unlink(missing_ok=True)
+
+    def load(self) -> dict[str, Any] | None:
+        if not self.state.exists():
+            return None
+        try:
+            return load_tensors(self.state, 'state of a run')
+        except ValueError as error:
+            advice = '; start afresh with ', Option('overwrite')
+            raise ValueError(Message(message_of(error), *advice)) from error
+
+    def save(self, state: dict[str, Any], history: Sequence[Mapping]) -> None:
+        save_tensors(state, self.state)
+        text = io.StringIO()
+        writer = csv.DictWriter(text, _COLUMNS)
+        writer.writeheader()
+        writer.writerows(history)
+        with atomic_write(self.path / 'log.csv') as file:
+            file.write(text.getvalue().encode())

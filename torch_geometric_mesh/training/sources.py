@@ -1,0 +1,151 @@
+"""The labelled meshes that training starts from: a folder, or any dataset."""
+
+import os
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch_geometric.data import Data
+
+from ..data import MeshData, as_mesh
+from ..datasets import Classes, ClassMap, MeshFolder, held_out, held_out_region
+from ..datasets.mesh_folder import list_meshes
+from ..utils.files import PathLike
+
+Meshes = PathLike | Sequence[Data]
+
+
+class Splits(NamedTuple):
+    """Raw meshes whose ``y`` holds ``classes``, and a report on them for the user."""
+
+    train: Any
+    val: Any
+    classes: Classes
+    report: str
+    label_sources: Iterable[str] = ()
+
+
+def count_meshes(data: Meshes) -> int:
+    """How many meshes there are to train on, before any is held out."""
+    if not isinstance(data, str | os.PathLike):
+        return len(data)
+    found = list_meshes(data)
+    return len(found.get('train', found.get('all', [])))
+
+
+def mesh_names(meshes: Any) -> list[str]:
+    """What messages call the meshes of a split."""
+    if isinstance(meshes, _Encoded):
+        names = mesh_names(meshes.data)
+        return [names[i] for i in meshes.indices]
+    paths = getattr(meshes, 'paths', None)
+    return [*map(str, paths or (f'mesh {i}' for i in range(len(meshes))))]
+
+
+def load_splits(
+    data: Meshes,
+    val: Sequence[Data] | None,
+    classes: ClassMap | None,
+    ignore: Sequence[int | str],
+    val_fraction: float,
+    seed: int,
+    **folder_options: Any,
+) -> Splits:
+    """See :func:`train` for the arguments; ``folder_options`` are MeshFolder's."""
+    if isinstance(data, str | os.PathLike):
+        if val is not None:
+            raise ValueError("'val' goes with a dataset; a folder has val/ for that")
+        options = {'classes': classes, 'ignore': ignore, 'seed': seed}
+        data = MeshFolder(data, val_fraction=val_fraction, **options, **folder_options)
+    elif folder_options['labels'] is not None:
+        raise ValueError("'labels' goes with a folder; a dataset's labels are its 'y'")
+    elif not isinstance(data, MeshFolder):
+        return _from_dataset(data, val, classes, ignore, val_fraction, seed)
+    elif classes or ignore:
+        raise ValueError("give 'classes' and 'ignore' to the MeshFolder itself")
+    val = data.validation() if val is None else val
+    report = (
+        f'Meshes: {len(data)} to train, {len(val)} to validate\nClasses: {data.classes}'
+    )
+    return Splits(data, val, data.classes, report)
+
+
+def _from_dataset(
+    data: Sequence[Data],
+    val: Sequence[Data] | None,
+    classes: ClassMap | None,
+    ignore: Sequence[int | str],
+    val_fraction: float,
+    seed: int,
+) -> Splits:
+    if not len(data):
+        raise ValueError('the dataset is empty')
+    found = [
+        _labelled(part, i).y.unique(return_counts=True)
+        for part in (data, () if val is None else val)
+        for i in range(len(part))
+    ]
+    names = getattr(data, 'class_names', None) or data[0].get('class_names', [])
+    ids = sorted({i for values, _ in found for i in values.tolist() if i >= 0})
+    named = {str(i): names[i] if i < len(names) else str(i) for i in ids}
+    skipped = [*ignore, *(key for key, name in named.items() if name in ignore)]
+    table = Classes.from_mapping(classes or named, skipped)
+    if not len(table):
+        raise ValueError('no training face has a label')
+    lookup = {int(key): table.find(key, name) for key, name in named.items()}
+
+    train = _Encoded(data, range(len(data)), lookup)
+    if val is not None:
+        held = _Encoded(val, range(len(val)), lookup)
+    elif len(data) == 1 and val_fraction:
+        region = held_out_region(train[0], val_fraction, seed)
+        train, held = (_Encoded(data, [0], lookup, m) for m in (region, ~region))
+    else:
+        faces = np.zeros((len(data), len(table) + 1), np.int64)  # The last is for -1.
+        for row, (values, counts) in zip(faces, found):
+            np.add.at(row, [lookup.get(i, -1) for i in values.tolist()], counts.numpy())
+        is_val = held_out(len(data), val_fraction, seed, faces[:, :-1])
+        train, held = (
+            _Encoded(data, np.flatnonzero(mask).tolist(), lookup)
+            for mask in (~is_val, is_val)
+        )
+    report = f'Meshes: {len(train)} to train, {len(held)} to validate\nClasses: {table}'
+    return Splits(train, held, table, report)
+
+
+def _labelled(data: Sequence[Data], index: int) -> MeshData:
+    mesh = as_mesh(data[index]).cpu()
+    y = mesh.get('y')
+    if y is None or y.shape != (mesh.num_nodes,) or y.is_floating_point():
+        raise ValueError(
+            f"mesh {index} of the dataset needs 'y' with an integer for each face or "
+            'vertex'
+        )
+    return mesh
+
+
+class _Encoded:
+    """Some meshes of a dataset, with classes in ``y`` and -1 at ``hidden`` faces."""
+
+    def __init__(
+        self,
+        data: Sequence[Data],
+        indices: Sequence[int],
+        lookup: dict[int, int],
+        hidden: Tensor | None = None,
+    ) -> None:
+        self.data, self.indices = data, indices
+        self.lookup, self.hidden = lookup, hidden
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+    def __getitem__(self, index: int) -> MeshData:
+        mesh = _labelled(self.data, self.indices[index])
+        values, place = mesh.y.unique(return_inverse=True)
+        mesh.y = torch.tensor([self.lookup.get(i, -1) for i in values.tolist()])[place]
+        if self.hidden is not None:
+            mesh.y = mesh.y.masked_fill(self.hidden, -1)
+        return mesh
