@@ -72,7 +72,7 @@ def as_segmenter(
 def with_classes(segmenter: Segmenter, classes: Classes) -> Segmenter:
     """A copy to fine-tune on other classes; those of equal name keep their weights."""
     new = Segmenter(segmenter.recipe, classes, segmenter.face_size)
-    new.trained_on = dict(segmenter.trained_on)
+    new.trained_on = list(segmenter.trained_on)
     weights, fresh = segmenter.model.state_dict(), new.model.state_dict()
     old_names = segmenter.classes.names
     # The classifier is whatever grows with the number of classes.

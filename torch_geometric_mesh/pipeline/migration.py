@@ -123,5 +123,5 @@ def from_format_1(content: dict[str, Any]) -> dict[str, Any]:
         'version': 2,
         'recipe': recipe,
         'calibration': {'temperature': 1.0, 'bias': []},
-        'trained_on': {},
+        'trained_on': [],
     }

@@ -76,7 +76,7 @@ class Segmenter(torch.nn.Module):
         prepare: The recipe's ``prepare`` steps as one transform.
         finish: Likewise.
         calibration: What turns the network's probabilities into confidence.
-        trained_on: For the digest of each mesh that training saw, its split.
+        trained_on: The ``io.mesh_digest`` of each mesh that it was trained on.
     """
 
     def __init__(
@@ -88,7 +88,7 @@ class Segmenter(torch.nn.Module):
         self.arguments = Arguments(self.model.forward)
         self.prepare, self.finish = Preparation(recipe.prepare), compose(recipe.finish)
         self.calibration = Calibration()
-        self.trained_on: dict[str, str] = {}
+        self.trained_on: list[str] = []
 
     @property
     def device(self) -> torch.device:
