@@ -98,5 +98,5 @@ def test_train_predict_and_evaluate_on_each_device(
     assert main(['train', str(scenes), *options]) == 0
     assert f'on {device} in' in capsys.readouterr().err
     assert main(['predict', 'm.pt', str(scenes / 'test'), '--out', 'out']) == 0
-    assert main(['evaluate', 'm.pt', 'out/5.ply', '--json']) == 0
+    assert main(['evaluate', 'm.pt', 'out/5.ply', '--json', '--labels', '.txt']) == 0
     assert json.loads(capsys.readouterr().out)['by_count']['accuracy'] > 99.5

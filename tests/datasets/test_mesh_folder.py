@@ -141,3 +141,35 @@ def test_one_corrupt_file_in_ten_spares_the_others(save, tmp_path):  # Scenario 
     labelled(tmp_path / '3.off', [0, 1])
     assert len(done) == 9 and len(whole(tmp_path)) == 10
     assert done == {path: path.stat().st_mtime_ns for path in done}
+
+
+def test_the_description_shows_what_looks_wrong(tmp_path):
+    for name, y in {'a': [0, 1], 'b': [0, 1], 'c': [1, 2], 'd': [0, 255]}.items():
+        labelled(tmp_path / f'train/{name}.off', y)
+    labelled(tmp_path / 'Validation set/v.off', [0, 9])
+    labelled(tmp_path / 'train2/e.off', [0, 1])
+    with pytest.warns(UserWarning, match=r'skipped the meshes in train2/ \(1\)'):
+        text = MeshFolder(tmp_path, ignore=[254]).describe()
+    assert 'Meshes: 4 to train, 1 to validate' in text
+    assert '255  10.0%  in 1 of 5 meshes' in text
+    assert 'count from 0: c.off' in text and 'in no mesh: 254' in text
+    assert 'not learned: 9' in text and 'not checked: 1, 2, 255' in text
+
+
+def test_a_folder_for_each_mesh_is_read_but_no_hidden_split(tmp_path):
+    for name in ('Tile_1', 'Tile_2'):
+        labelled(tmp_path / name / f'{name}.off', [0, 1])
+    assert len(whole(tmp_path)) == 2
+    labelled(tmp_path / 'for testing/a.off', [0, 1])
+    with pytest.raises(ValueError, match='for testing: it may be a split'):
+        whole(tmp_path)
+
+
+def test_numbers_and_names_do_not_mix_unasked(save, tmp_path):
+    labelled(tmp_path / 'a.off', [0, 1])
+    labelled(tmp_path / 'b.off', [0, 1])
+    save('b.txt', 'wall\nwall\nroof\nroof\n')
+    with pytest.raises(ValueError, match=r'a\.off: its labels are numbers'):
+        whole(tmp_path)
+    dataset = whole(tmp_path, classes={0: 'wall', 1: 'roof'})
+    assert dataset[0].y.tolist() == dataset[1].y.tolist() == [0, 0, 1, 1]

@@ -17,11 +17,54 @@ OBJ = 'v 0 0 0\nv 1 0 0\nv 1 1 0\nv 0 1 0\nv 2 0 0\nf 2 5 3\nf 1 2 3 4\nf 1 2 5\
         '7, -1, 255',
         'labels\n7\t-1\t255\n',
         '7.0\n-1.0\n2.55e+02\n',
+        '7.0\nnan\n255\n',
+        '# by hand\n7 # roof\n-1\n255\n',
+        '0,7\n1,-1\n2,255\n',
+        ',0\n0,7\n1,-1\n2,255\n',
+        'face;klasse\n3;255\n1;7\n2;\n',
+        'x\n1 7\n2 -1\n3 255\n',
+        'area\tLabel\tnote\n0.5\t7\ta\n1\t-1\tb\n2\t255\tc\n',
     ],
 )
 def test_text_as_people_save_it(save, text):
     mesh = read_mesh(save('a.obj', OBJ), labels=save('a.txt', text))
     assert mesh.y.tolist() == [7, -1, -1, 255]
+
+
+NAMES = [
+    'roof, flat',
+    'say "hi"',
+    '"old" wall',
+    '#1',
+    '2nd floor',
+    '7',
+    'Straße 屋',
+    'a#b',
+]
+
+
+@pytest.mark.parametrize(
+    'ids', [[0, 1, 2], [3, 4, 5], [6, 7, -1], [3, 3, 0], [0, 0, 0]]
+)
+def test_names_come_back_as_they_were_written(save, tmp_path, ids):
+    write_labels(np.array(ids), tmp_path / 'a.txt', NAMES)
+    mesh = read_mesh(save('a.obj', OBJ), tmp_path / 'a.txt')
+    found = [[*mesh.class_names, None][i] for i in mesh.y[[0, 1, 3]]]
+    assert found == [[*NAMES, None][i] for i in ids]
+
+
+@pytest.mark.parametrize(
+    'name, text',
+    [
+        ('a.txt', 'part\nroof, flat\nwall\nwall\n'),
+        ('a.csv', 'label\r\n"roof, flat"\r\nwall\r\nwall\r\n'),
+        ('a.csv', '"","x"\n"1","roof, flat"\n"2","wall"\n"3","wall"\n'),
+        ('a.json', '{"jaw": "up", "labels": ["roof, flat", "wall", "wall"]}'),
+    ],
+)
+def test_names_as_other_programs_save_them(save, name, text):
+    mesh = read_mesh(save('a.obj', OBJ), save(name, text))
+    assert (mesh.y.tolist(), mesh.class_names) == ([0, 1, 1, 1], ['roof, flat', 'wall'])
 
 
 def test_arrays_and_round_trip(save, tmp_path):
@@ -51,7 +94,7 @@ def test_lists_of_faces_by_class(save):
         ('1\n2.5\n3\n', 'whole number'),
         ('1\nroof\n3\n', 'line 2'),
         ('label\n3\nNA\n2\n', 'line 3'),
-        ('0,1\n1,1\n2,1\n', 'one label a line'),
+        ('5,1\n1,1\n2,1\n', 'one label a line'),
         ('a\n1 2\nb\n2\n', 'face 2 is listed twice'),
         ('a\n1 2\nb\n4\n', 'out of range'),
     ],

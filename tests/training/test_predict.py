@@ -36,7 +36,10 @@ def test_one_call_in_a_fresh_process(
     code = 'import sys, torch_geometric_mesh.training as t; t.predict(*sys.argv[1:])'
     subprocess.run([sys.executable, '-c', code, scene_model, raw, tmp_path], check=True)
     ply, truth = PlyData.read(tmp_path / 'new.ply'), terraces(seed=9)
-    face, labels = ply['face'], np.loadtxt(tmp_path / 'new.txt')
+    face, labels = (
+        ply['face'],
+        np.where(np.loadtxt(tmp_path / 'new.txt', str) == 'flat', 3, 7),
+    )
     assert np.array_equal(labels, face['label']) and set(labels) == {3, 7}
     assert (labels == truth.y.numpy()).mean() > 0.95
     assert {'label 3 flat', 'label 7 slope'} <= set(ply.comments)
@@ -53,7 +56,8 @@ def test_labels_go_in_and_come_back_for_each_polygon(
     text = 'v 0 0 0\nv 1 0 0\nv 1 1 0\nv 0 1 3\nv 2 0 0\nf 2 5 3\nf 1 2 3 4\nf 1 2 5\n'
     [out] = predict(scene_model, save('in/a.obj', text), tmp_path / 'out')
     assert list(map(len, PlyData.read(out)['face']['vertex_indices'])) == [3, 4, 3]
-    labels = torch.tensor(np.loadtxt(out.with_suffix('.txt')))
+    labels = torch.tensor(PlyData.read(out)['face']['label'].copy())
+    assert len(out.with_suffix('.txt').read_text().splitlines()) == 3
     labels[1] = 10 - labels[1]
     write_labels(labels, tmp_path / 'in/a.txt')
     assert evaluate(scene_model, tmp_path / 'in').by_count.accuracy == pytest.approx(

@@ -1,9 +1,11 @@
 """Flags and kinds of value that several commands share."""
 
 import argparse
+import csv
+import re
 
 LABELS = (
-    "where labels are: a file ending ('.seg', '_gt.txt'), a PLY property, or "
+    "where labels are: a file ending ('.seg', '_gt.txt'), a property, or "
     'material, group, object or color (default: whichever is found)'
 )
 
@@ -15,12 +17,20 @@ def count(text: str) -> int:
 
 
 def items(text: str) -> list[str]:
-    return [item.strip() for item in text.split(',') if item.strip()]
+    """Splits at commas, except inside double quotes."""
+    [row] = csv.reader([' '.join(text.splitlines())], skipinitialspace=True)
+    return [item.strip() for item in row if item.strip()]
 
 
 def class_map(text: str) -> dict[str, str]:
-    pairs = (item.partition('=') for item in items(text))
-    return {key.strip(): (name or key).strip() for key, _, name in pairs}
+    """Reads ``0=ground,3="roof, flat"``."""
+    cell = r'\s*(?:"((?:[^"]|"")*)"\s*(?=[=,]|$)|([^{}]*))'
+    pair = cell.format('=,') + '(?:=' + cell.format(',') + ')?'
+    found = (
+        [(quoted.replace('""', '"') or bare).strip() for quoted, bare in (m[:2], m[2:])]
+        for m in re.findall(pair + '(?:,|$)', text)
+    )
+    return {key: name or key for key, name in found if key}
 
 
 def add_processes(parser: argparse.ArgumentParser) -> None:

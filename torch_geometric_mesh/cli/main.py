@@ -1,12 +1,22 @@
+import errno
+import importlib
 import json
+import os
+import re
 import sys
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ..utils.errors import Option, message_of
+from ..utils.errors import Message, Option, message_of
+from ..utils.outputs import Outputs
 from .parser import build_parser
+
+_NO_MEMORY = re.compile(
+    r"(?i)out of memory|can't allocate memory|not enough memory|bad_alloc"
+)
+_NO_SPACE = (errno.ENOSPC, errno.EDQUOT)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -14,14 +24,47 @@ def main(argv: Sequence[str] | None = None) -> int:
     command, as_json = options.pop('command'), options.pop('json', False)
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_: _complain('warning', message)  # type: ignore[assignment]
+            warnings.showwarning = lambda message, *_: _complain(
+                'warning', message_of(message)
+            )  # type: ignore[assignment]
+            for module in options.pop('plugin', []):
+                _import_plugin(module)
             _run(command, options, as_json)
-    except (ValueError, OSError) as error:
-        _complain('error', error)
+    except (ValueError, OSError, MemoryError, RuntimeError) as error:
+        if (cause := _cause(error)) is None:
+            raise
+        _complain('error', cause)
         return 1
     except KeyboardInterrupt:
         return 130
     return 0
+
+
+def _cause(error: BaseException) -> Message | None:
+    """What to tell the user, or ``None`` for a fault of the program."""
+    link: BaseException | None = error
+    while link is not None:  # Libraries wrap these two in errors of their own.
+        if isinstance(link, OSError) and link.errno in _NO_SPACE:
+            return Message('the disk is full; make room, and repeat the command')
+        if isinstance(link, MemoryError) or (
+            isinstance(link, RuntimeError) and _NO_MEMORY.search(str(link))
+        ):
+            return Message('there is not enough memory; use smaller tiles or batches')
+        link = link.__cause__ or link.__context__
+    return None if isinstance(error, RuntimeError) else message_of(error)
+
+
+def _import_plugin(module: str) -> None:
+    """Imports a module by its name, also from the current folder, or by its path."""
+    folder = Path.cwd()
+    if module.endswith('.py'):
+        folder, module = Path(module).absolute().parent, Path(module).stem
+    if str(folder) not in sys.path:  # Last, so that it hides no installed package.
+        sys.path.append(str(folder))
+    try:
+        importlib.import_module(module)
+    except (ImportError, SyntaxError) as error:
+        raise ValueError(f'the plugin {module} cannot be imported: {error}') from error
 
 
 def _run(command: str, options: dict[str, Any], as_json: bool) -> None:
@@ -29,20 +72,25 @@ def _run(command: str, options: dict[str, Any], as_json: bool) -> None:
     if command == 'inspect':
         from ..io import inspect_mesh
 
+        if 'model' in options:
+            from ..pipeline import load_model
+
+            options['classes'] = load_model(options.pop('model')).classes
         facts = inspect_mesh(**options)
-        print(json.dumps(facts, indent=2) if as_json else _outline(facts))
+        print(json.dumps(facts, indent=2) if as_json else _printable(_outline(facts)))
     elif command == 'view':
         from ..visualization import view
 
         view(**options)
         print(f'Saved {options["out"]}', file=sys.stderr)
     elif command == 'evaluate':
+        picture, outputs = _picture(options)
         from ..training import evaluate
 
-        picture = options.pop('picture', f'{Path(options["model"]).stem}.confusion.png')
         report = evaluate(**options)
-        print(json.dumps(report.to_dict(), indent=2) if as_json else report)
-        report.plot(picture)
+        print(json.dumps(report.to_dict(), indent=2) if as_json else _printable(report))
+        with outputs.writing(picture):
+            report.plot(picture)
         print(f'Saved {picture}', file=sys.stderr)
     else:
         from .. import training
@@ -50,8 +98,30 @@ def _run(command: str, options: dict[str, Any], as_json: bool) -> None:
         getattr(training, command)(**options)
 
 
-def _complain(kind: str, problem: BaseException) -> None:
-    text = ' '.join(message_of(problem).spelled(_flag).splitlines())
+def _picture(options: dict[str, Any]) -> tuple[Path, Outputs]:
+    """Takes the picture's options. Its source is the model and the data by their
+    places, so that scoring a retrained model renews it."""
+    given, overwrite = options.pop('picture', None), options.pop('overwrite', False)
+    path = Path(given or f'{Path(options["model"]).stem}.confusion.png')
+    folder = path.absolute().parent
+    places = [Path(options[key]).absolute() for key in ('model', 'data')]
+    near = (
+        os.path.relpath(p, folder) if p.drive == folder.drive else p for p in places
+    )
+    source = '\n'.join([*map(str, near), options.get('split', '')])
+    if given or overwrite:
+        return path, Outputs.single(path, source, overwrite)
+    return Outputs.first_free(path, source)
+
+
+def _printable(text: object) -> str:
+    """Names may hold what the terminal's encoding lacks."""
+    encoding = sys.stdout.encoding or 'utf-8'
+    return str(text).encode(encoding, 'backslashreplace').decode(encoding)
+
+
+def _complain(kind: str, message: Message) -> None:
+    text = ' '.join(message.spelled(_flag).splitlines())
     print(f'tgmesh: {kind}: {text}', file=sys.stderr)
 
 
@@ -67,6 +137,8 @@ def _outline(facts: dict[str, Any], indent: str = '') -> str:
     for key, value in facts.items():
         if isinstance(value, dict):
             text = f'\n{_outline(value, indent + "  ")}' if value else ' none'
+        elif isinstance(value, Message):
+            text = f' {value.spelled(_flag)}'
         else:
             numbers = value if isinstance(value, list) else [value]
             text = ''.join(

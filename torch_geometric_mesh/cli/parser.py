@@ -2,8 +2,11 @@ import argparse
 from typing import NoReturn
 
 from .. import __version__
-from .arguments import LABELS, add_processes
+from .arguments import LABELS, add_processes, items
 from .train import add_train_arguments
+
+_MODEL = "show labels in this model's classes, merged and ignored as in training"
+_IGNORE = 'count as unlabelled in the truth, as 0,255'
 
 
 class _Parser(argparse.ArgumentParser):
@@ -18,9 +21,16 @@ def build_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest='command', required=True, metavar='COMMAND')
 
     def command(name: str, text: str) -> argparse.ArgumentParser:
-        return commands.add_parser(
+        parser = commands.add_parser(
             name, help=text, description=text, argument_default=argparse.SUPPRESS
         )
+        parser.add_argument(
+            '--plugin',
+            action='append',
+            metavar='MODULE',
+            help='import a module that registers your own models and transforms',
+        )
+        return parser
 
     train = command('train', 'train a model on a folder of labelled meshes')
     add_train_arguments(train)
@@ -39,7 +49,13 @@ def build_parser() -> argparse.ArgumentParser:
     add(
         '--overwrite',
         action='store_true',
-        help='replace files that are no earlier prediction',
+        help="replace any file; by default, only a mesh's own unchanged results",
+    )
+    add('--per-vertex', action='store_true', help='a label for each vertex in the .txt')
+    add(
+        '--format',
+        choices=['ply', 'obj', 'glb', 'vtp'],
+        help='write this format, with copies of its textures',
     )
     add_processes(predict)
 
@@ -48,17 +64,21 @@ def build_parser() -> argparse.ArgumentParser:
     add('data', help='a mesh, a folder of them, or one with test/ or val/')
     add('--split', choices=['train', 'val', 'test'], help='(default: test, else val)')
     add('--labels', metavar='SOURCE', help=LABELS)
+    add('--ignore', type=items, metavar='LABELS', help=_IGNORE)
     add(
         '--picture',
         metavar='PNG',
         help='the confusion matrix (default: MODEL.confusion.png, in this folder)',
     )
+    add('--overwrite', action='store_true', help='let --picture replace any file')
     add('--json', action='store_true', help='print JSON')
 
     add = command(
         'inspect', "show a mesh's sizes, defects, textures and labels"
     ).add_argument
     add('path', metavar='mesh')
+    add('--labels', metavar='SOURCE', help=LABELS)
+    add('--model', help=_MODEL)
     add('--json', action='store_true', help='print JSON')
 
     add = command('view', 'write an offline page on which to turn a mesh').add_argument
@@ -70,4 +90,7 @@ def build_parser() -> argparse.ArgumentParser:
         metavar='FILE',
         help='true labels, or a labelled mesh; adds the errors',
     )
+    add('--model', help=_MODEL)
+    add('--ignore', type=items, metavar='LABELS', help=_IGNORE)
+    add('--overwrite', action='store_true', help='let the page replace any file')
     return parser

@@ -1,8 +1,8 @@
 """Datasets of labelled meshes."""
 
+from ..io.classes import Classes, ClassMap
 from ._holdout import held_out, held_out_region
 from .base import MeshDataset
-from .classes import Classes, ClassMap
 from .coseg import COSEG
 from .hessigheim3d import Hessigheim3D
 from .human_body import HumanBody

@@ -1,99 +1,47 @@
 import copy
 import os
+import warnings
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch_geometric.data import Dataset
 
 from ..data import MeshData
-from ..io import MESH_SUFFIXES, read_labelled_mesh
-from ..io.discover import label_files
-from ..utils.errors import naming
+from ..io.classes import (
+    Classes,
+    ClassMap,
+    Label,
+    is_id,
+    label_counts,
+    label_key,
+    listed,
+    mesh_labels,
+)
+from ..io.convert import to_mesh
+from ..io.discover import (
+    CORRECTED,
+    label_files,
+    mesh_digest,
+    no_truth,
+    stated_labels,
+    with_labels,
+)
+from ..io.formats import read_polygons
+from ..io.guess import GUESSED, candidates, guess_source, refuse_other_label_files
+from ..io.results import record_path, result_meshes
+from ..utils.arrays import Array
+from ..utils.errors import Message, Option, naming
 from ..utils.files import PathLike
+from ._describe import Survey, describe_classes
 from ._holdout import held_out, held_out_region
 from .base import check_split
 from .cache import MeshCache, Source
-from .classes import Classes, ClassMap, label_counts
+from .listing import list_meshes
 
 MAX_CLASSES = 1000
-
-_FOLDERS = {
-    'train': ['train', 'training'],
-    'val': ['val', 'valid', 'validate', 'validation'],
-    'test': ['test', 'testing'],
-}
-
-
-def list_meshes(root: PathLike) -> dict[str, list[Path]]:
-    """The mesh files of each split that ``root`` has; ``'all'`` if it is flat."""
-    root = Path(root).expanduser()
-    if root.is_file():
-        return {'all': [root]}
-    if not root.is_dir():
-        raise FileNotFoundError(f'{root}: there is no such file or folder')
-    found = {
-        split: [
-            path
-            for folder in sorted(root.iterdir())
-            if folder.name.lower() in names
-            for path in _meshes(folder.rglob('*'))
-        ]
-        for split, names in _FOLDERS.items()
-    }
-    loose = _meshes(root.iterdir())
-    found = {split: paths for split, paths in found.items() if paths}
-    if loose and found:
-        raise ValueError(f'{loose[0]}: it belongs to no split; move it into a folder')
-    if not loose and not found:
-        raise ValueError(
-            f'{root}: there is no mesh ({", ".join(MESH_SUFFIXES)}) in it or in train/'
-        )
-    return found or {'all': loose}
-
-
-def _meshes(paths: Iterable[Path]) -> list[Path]:
-    is_mesh = (p for p in paths if p.suffix.lower() in MESH_SUFFIXES and p.is_file())
-    return sorted(path for path in is_mesh if not path.name.startswith('.'))
-
-
-class _Survey(NamedTuple):
-    """What a file's labels are, and each one's key, name and number of faces."""
-
-    path: Path
-    kind: str
-    labels: list[tuple[str, str, int]]
-
-
-def _survey(path: Path, mesh: MeshData) -> _Survey:
-    return _Survey(path, mesh.label_kind, list(label_counts(mesh).values()))
-
-
-def _found_classes(surveys: list[_Survey], check_names: bool) -> dict:
-    """The name of every label in the files, in order of id or else of name."""
-    found: dict[str, str] = {}
-    kinds: dict[str, Path] = {}
-    for path, kind, labels in surveys:
-        kinds.setdefault(kind, path)
-        if len(kinds) > 1:
-            (a, first), (b, second) = kinds.items()
-            raise ValueError(
-                f'{second}: its labels would be {b}, but those of {first.name} '
-                f"{a}; choose with the option 'labels'"
-            )
-        for key, name, _ in labels:
-            known = found.setdefault(key, name)
-            if check_names and key != known != name != key:
-                raise ValueError(
-                    f'{path}: it calls label {key} {name!r}, and another '
-                    f"file {known!r}; name it with the option 'classes'"
-                )
-            found[key] = known if name == key else name
-    order = sorted(found, key=lambda key: (int(key) if key.isdecimal() else -1, key))
-    return {key: found[key] for key in order}
 
 
 class MeshFolder(Dataset):
@@ -102,7 +50,7 @@ class MeshFolder(Dataset):
     ``root`` holds ``train/``, and perhaps ``val/`` and ``test/``, or the meshes
     themselves. Without ``val/``, a seeded share of the training meshes validates. Of
     a single mesh a region does: both splits then hold the mesh, each with the
-    other's faces unlabelled.
+    other's faces unlabelled. Untouched predictions are skipped, with a warning.
 
     Args:
         root: The folder.
@@ -122,6 +70,8 @@ class MeshFolder(Dataset):
 
     Attributes:
         classes: The :class:`Classes` that turn ``y`` back into the files' ids.
+        label_sources: Where the labels were found, such as ``'.txt'`` or ``'color'``.
+            The meshes lack the channels that held them.
     """
 
     def __init__(
@@ -142,10 +92,7 @@ class MeshFolder(Dataset):
     ) -> None:
         self.split = check_split(split)
         super().__init__(os.fspath(root), transform, pre_transform, log=log)
-        files = {
-            name: [_source(path, labels) for path in paths]
-            for name, paths in list_meshes(root).items()
-        }
+        files = list_meshes(root, warn=True)
         train, val = files.get('train', files.get('all', [])), files.get('val', [])
         test = files.get('test', []) if split == 'test' else []
         if not train or (split == 'test' and not test):
@@ -153,18 +100,35 @@ class MeshFolder(Dataset):
                 f'{root}: there is no mesh in {"test" if train else "train"}/'
             )
 
-        self._cache = MeshCache(
-            Path(cache_dir or self.processed_dir), pre_transform, None, labels
-        )
+        self._entries: dict[Path, tuple[MeshCache, Source]] = {}
+        self._digests: dict[Path, str] = {}
+        self._origins: dict[Path, str] = {}
+        self._survey: dict[Path, list[Label]] = {}
+        self._ignore = [*map(label_key, ignore)]
+        self._named = set((classes or {}).values())
         workers = torch.get_num_threads() if num_workers is None else num_workers
-        self._cache.update(train + val + test, force_reload, workers, log)
-        surveys = [
-            _survey(source.path, self._raw(source)) for source in train + val + test
-        ]
-        found = _found_classes(surveys[: len(train + val)], check_names=classes is None)
-        ignore = [*map(str, ignore)]
-        ignore += [key for key, name in found.items() if name in ignore]
-        self.classes = Classes.from_mapping(classes or found, ignore)
+        folder = Path(cache_dir or self.processed_dir)
+        read = partial(self._read, folder, force_reload, workers)
+        if rest := read(train + val + test, labels):
+            known = Classes.from_mapping(classes, self._ignore) if classes else None
+            read(*self._guess(rest, known))
+        skipped = [path for path in rest if path not in self._survey]
+        if set(train) <= set(skipped) or (test and set(test) <= set(skipped)):
+            raise ValueError(no_truth(skipped[0], len(skipped) - 1))
+        if skipped:
+            message = Message('skipped ', no_truth(skipped[0], len(skipped) - 1))
+            warnings.warn(UserWarning(message), stacklevel=2)
+        train, val, test = (
+            [path for path in paths if path in self._survey]
+            for paths in (train, val, test)
+        )
+        self.label_sources = set(self._origins.values())
+
+        if not classes:
+            _check_kinds(self._survey)
+        present = (label for path in train + val for label in self._survey[path])
+        with naming(root):
+            self.classes = Classes.from_labels(present, classes, self._ignore)
         if not 0 < len(self.classes) <= MAX_CLASSES:
             raise ValueError(
                 f'{root}: the labels have {len(self.classes)} classes; 1 to '
@@ -172,51 +136,115 @@ class MeshFolder(Dataset):
             )
 
         self._region = None
-        faces = np.stack([self._count(survey) for survey in surveys])
+        faces = np.stack([self._count(path) for path in train + val + test])
         if not val and len(train) == 1 and split != 'test':
             if not faces[0].any():
-                raise ValueError(f'{train[0].path}: no face has a label')
+                raise ValueError(f'{train[0]}: no face has a label')
             if val_fraction:
                 self._region = held_out_region(self._load(train[0]), val_fraction, seed)
                 val = train if self._region.any() else []
         elif not val:
             is_val = held_out(len(train), val_fraction, seed, faces[: len(train)])
-            val = [source for source, held in zip(train, is_val) if held]
-            train = [source for source, held in zip(train, is_val) if not held]
-        self._sources = {'train': train, 'val': val, 'test': test}[split]
-        self._val = val
+            val = [path for path, held in zip(train, is_val) if held]
+            train = [path for path, held in zip(train, is_val) if not held]
+        self._paths = {'train': train, 'val': val, 'test': test}[split]
+        self._train, self._val = train, val
+
+    def _read(
+        self,
+        folder: Path,
+        force: bool,
+        workers: int,
+        paths: list[Path],
+        labels: str | None,
+    ) -> list[Path]:
+        """Caches and surveys the meshes that have true labels, and returns the rest."""
+        cache = MeshCache(folder, self.pre_transform, _has_labels, labels)
+        sources = [_source(path, labels) for path in paths]
+        cache.update(sources, force, workers, self.log)
+        for path, source in zip(paths, sources):
+            if (mesh := cache.load(source, mmap=True)) is not None:
+                self._entries[path] = cache, source
+                self._digests[path], self._origins[path] = (
+                    mesh.digest,
+                    mesh.label_source,
+                )
+                self._survey[path] = list(label_counts(mesh_labels(mesh)).values())
+        return [path for path in paths if path not in self._survey]
+
+    def _guess(
+        self, paths: list[Path], known: Classes | None
+    ) -> tuple[list[Path], str | None]:
+        """The meshes that are no predictions, and the source of their labels."""
+        files: dict = {}
+        for path in paths:
+            with naming(path):
+                polygons = read_polygons(path)
+                if stated_labels(path, polygons, None) is None:
+                    if not files:
+                        refuse_other_label_files(path, polygons)
+                    files[path] = candidates(polygons)
+        if not files:
+            return [], None
+        stated = [p for p, origin in self._origins.items() if origin != CORRECTED]
+        path, found = next(iter(files.items()))
+        if stated and (inside := [source for source in GUESSED if source in found]):
+            cause = (
+                f'{path}: its labels would be its {inside[0]}s, but those of '
+                f'{stated[0].name} are in {self._origins[stated[0]]!r}; choose with '
+            )
+            raise ValueError(Message(cause, Option('labels')))
+        return list(files), guess_source(files, known)
 
     def validation(self) -> 'MeshFolder':
         """The ``'val'`` split that goes with this one, without reading it all again."""
         out = copy.copy(self)
-        out.split, out._sources, out._indices = 'val', self._val, None
+        out.split, out._paths, out._indices = 'val', self._val, None
         return out
 
-    def _raw(self, source: Source) -> MeshData:
-        return self._cache.load(source, mmap=True)
+    def describe(self) -> str:
+        """The meshes, the source of their labels and each class's share, with what is
+        missing or looks wrong, as lines of text."""
+        survey = {path: self._survey[path] for path in self._train + self._val}
+        train = np.sum([self._count(path) for path in self._train], 0)
+        val = (
+            np.sum([self._count(path) for path in self._val], 0) if self._val else None
+        )
+        meshes = f'{len(self._train)} to train, {len(self._val)} to validate'
+        if self._region is not None and self._val:
+            held = self._load(self._val[0]).y[self._region]
+            val = held.bincount(minlength=len(self.classes)).numpy()
+            train, meshes = train - val, '1, of which a region validates'
+        lines = [f'Meshes: {meshes}', f'Labels: {listed(sorted(self.label_sources))}']
+        lines += describe_classes(self.classes, survey, train, val)
+        met = {text for labels in survey.values() for x in labels for text in x[:2]}
+        if unmatched := [key for key in self._ignore if key not in met | self._named]:
+            lines.append(f'To be ignored, but in no mesh: {listed(unmatched)}')
+        return '\n'.join(lines)
 
-    def _load(self, source: Source) -> MeshData:
-        mesh = self._raw(source)
-        with naming(source.path):
+    def _load(self, path: Path) -> MeshData:
+        cache, source = self._entries[path]
+        mesh = cache.load(source, mmap=True)
+        with naming(path):
             mesh.y = self.classes.encode(mesh)
         mesh.class_names = self.class_names
-        del mesh.label_kind, mesh.labels_by_name
+        del mesh.label_source, mesh.labels_by_name, mesh.digest
         if 'confidence' in mesh:  # Meshes batch only if they have the same keys.
             del mesh.confidence
         return mesh
 
-    def _count(self, survey: _Survey) -> np.ndarray:
+    def _count(self, path: Path) -> Array:
         faces = np.zeros(len(self.classes) + 1, np.int64)  # The last is for -1.
-        with naming(survey.path):
-            for key, name, count in survey.labels:
-                faces[self.classes.find(key, name)] += count
+        labels = self._survey[path]
+        with naming(path):
+            np.add.at(faces, self.classes.require(labels), [x.faces for x in labels])
         return faces[:-1]
 
     def len(self) -> int:
-        return len(self._sources)
+        return len(self._paths)
 
     def get(self, idx: int) -> MeshData:
-        mesh = self._load(self._sources[idx])
+        mesh = self._load(self._paths[idx])
         if self._region is not None:
             mesh.y = mesh.y.masked_fill(self._region != (self.split == 'val'), -1)
         return mesh
@@ -224,7 +252,12 @@ class MeshFolder(Dataset):
     @property
     def paths(self) -> list[Path]:
         """Each mesh's file."""
-        return [self._sources[i].path for i in self.indices()]
+        return [self._paths[i] for i in self.indices()]
+
+    @property
+    def digests(self) -> list[str]:
+        """Each mesh's :func:`io.mesh_digest`."""
+        return [self._digests[path] for path in self.paths]
 
     @property
     def class_names(self) -> list[str]:
@@ -236,6 +269,39 @@ class MeshFolder(Dataset):
 
 
 def _source(path: Path, labels: str | None) -> Source:
-    return Source(
-        path, label_files(path, labels), partial(read_labelled_mesh, path, labels)
-    )
+    files = [*label_files(path, labels), record_path(path), *result_meshes(path)]
+    return Source(path, files, partial(_read_mesh, path, labels))
+
+
+def _read_mesh(path: Path, labels: str | None) -> MeshData:
+    with naming(path):
+        polygons = read_polygons(path)
+        mesh = to_mesh(polygons)
+        found = stated_labels(path, polygons, labels)
+        if found is None or found.is_prediction:
+            return mesh
+        mesh.digest = mesh_digest(mesh)
+        return with_labels(mesh, path, polygons, found)
+
+
+def _has_labels(mesh: MeshData) -> bool:
+    return 'y' in mesh
+
+
+def _check_kinds(survey: Survey) -> None:
+    """Refuses bare numbers in one file and bare names in another, unless a third says
+    which is which."""
+    worded = {
+        path: labels
+        for path, labels in survey.items()
+        if any(not is_id(x.key) for x in labels)
+    }
+    linked = {x.key for labels in survey.values() for x in labels if x.key != x.name}
+    linked |= {x.key for labels in worded.values() for x in labels}
+    for path, labels in survey.items() if worded else ():
+        if labels and not linked & {x.key for x in labels}:
+            cause = (
+                f'{path}: its labels are numbers, but those of '
+                f'{next(iter(worded)).name} are names; say which is which with '
+            )
+            raise ValueError(Message(cause, Option('classes')))

@@ -1,6 +1,6 @@
 """Mesh and label files, in and out."""
 
-from .discover import read_labelled_mesh
+from .discover import mesh_digest, read_labelled_mesh
 from .formats import MESH_SUFFIXES
 from .labels import read_labels, write_labels
 from .mesh import read_mesh, write_mesh
@@ -12,6 +12,7 @@ __all__ = [
     'MESH_SUFFIXES',
     'inspect_mesh',
     'label_colors',
+    'mesh_digest',
     'read_labelled_mesh',
     'read_labels',
     'read_mesh',

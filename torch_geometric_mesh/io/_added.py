@@ -58,6 +58,11 @@ def _add(values: Values, new: Values) -> list[str]:
     return added
 
 
+def is_marked(mesh: Polygons) -> bool:
+    """Whether a file says which of its values we added."""
+    return any(line.startswith(_MARK) for line in mesh.comments)
+
+
 def original_values(mesh: Polygons) -> tuple[Values, Values]:
     """A file's values on faces and on vertices, without those that we added."""
     face, vertex = dict(mesh.face_values), dict(mesh.vertex_values)

@@ -21,7 +21,7 @@ _NOT_CONTENT = {
     *('pos', 'origin', 'file_pos', 'face', 'num_nodes', 'polygon', 'corner', 'weld'),
     *('uv', 'texture_id', 'texture_paths', 'channels', 'confidence', 'class_names'),
     *('edge_index', 'tex', 'texels', 'hks', 'eigenvectors'),
-    *('labels_by_name', 'label_kind'),
+    *('labels_by_name', 'label_source'),
 }
 _NORMAL_COLUMNS: dict[str, Any] = {
     **{name: k for k in range(3) for name in (f'n{"xyz"[k]}', f'normal_{"xyz"[k]}')},

@@ -1,109 +1,195 @@
 """Finding out where a user's mesh keeps its labels."""
 
+import copy
+import hashlib
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from ..data import MeshData
-from ..utils.errors import naming
+from ..data.channels import Channels
+from ..utils.arrays import to_array
+from ..utils.errors import Message, Option, naming
 from ..utils.files import PathLike
+from ._label_text import is_label_name
+from .classes import Classes
 from .convert import to_mesh
-from .labels import find_labels
-from .mesh import labelled, read_polygons
+from .formats import read_polygons
+from .guess import candidates, guess_source, refuse_other_label_files
+from .labels import json_labels, on_faces, stored_labels
+from .mesh import labelled
+from .palette import label_names
 from .polygons import Labels, Polygons
+from .results import read_result, shows_labels
 
-_ENDINGS = ('.txt', '.seg', '.npy', '.csv', '_labels.txt')
-_PROPERTIES = ('label', 'labels', 'class', 'classification', 'class_id', 'category')
+PREDICTED, CORRECTED = 'a prediction', 'a corrected prediction'
+
+_SUFFIXES = ('.txt', '.seg', '.npy', '.csv', '.json')
+
+
+class Found(NamedTuple):
+    """A mesh's labels, on its faces or on its vertices.
+
+    Attributes:
+        labels: The labels.
+        sources: Where they are, as ``labels=`` names it, or else :data:`PREDICTED` or
+            :data:`CORRECTED`. Several sources agree.
+        classes: Of a prediction, the model's.
+    """
+
+    labels: Labels
+    sources: list[str]
+    classes: Classes | None = None
+
+    @property
+    def is_prediction(self) -> bool:
+        return self.sources == [PREDICTED]
 
 
 def _is_ending(labels: str | None) -> bool:
-    return labels is not None and labels.startswith(('.', '_')) and '/' not in labels
+    if labels is None or {'/', '\\'} & set(labels):
+        return False
+    return labels.startswith(('.', '_', '-')) and '.' in labels
 
 
 def label_files(path: Path, labels: str | None = None) -> list[Path]:
-    """The files beside a mesh that may hold its labels, whether or not they exist."""
-    known = [*_ENDINGS, *map(str.upper, _ENDINGS)]
-    endings = known if labels is None else [labels] * _is_ending(labels)
-    return [path.with_name(path.stem + ending) for ending in endings]
+    """The files that may hold a mesh's labels, whether or not they exist."""
+    if labels is not None and not _is_ending(labels):
+        return [Path(labels)] * Path(labels).is_file()
+    endings = [*_SUFFIXES, '_labels.txt', *(path.suffix + s for s in _SUFFIXES)]
+    endings = [*endings, *map(str.upper, endings)] if labels is None else [labels]
+    return [path.with_name(path.stem + ending) for ending in dict.fromkeys(endings)]
 
 
-def label_sources(path: Path, mesh: Polygons) -> list[str | Path]:
-    """Where a mesh's labels are, going by the strongest evidence that it has.
+def stated_sources(path: Path, mesh: Polygons) -> dict[str, str | Path]:
+    """The label files beside a mesh and its properties that are named for labels, by
+    what ``labels=`` calls them."""
+    files = [
+        file
+        for file in label_files(path)
+        if file.is_file() and (file.suffix.lower() != '.json' or json_labels(file))
+    ]
+    sources: dict[str, str | Path] = {f.name[len(path.stem) :]: f for f in files}
+    return sources | {name: name for name in mesh.labels if is_label_name(name)}
 
-    Label files and properties named for labels come first. Materials, groups and face
-    colours count otherwise: those that vary, if any does.
-    """
-    stated = [file for file in label_files(path) if file.is_file()]
-    properties = [name for name in mesh.labels if name.lower() in _PROPERTIES]
-    if stated or properties:
-        return [*stated, *properties]
-    counts: dict[str, int] = {
-        name: len(mesh.labels[name].names)
-        for name in ('material', 'group')
-        if name in mesh.labels
-    }
-    textured = mesh.texture_id is not None and (mesh.texture_id >= 0).all()
-    if 'material' in counts:
-        if textured and counts['material'] == len(mesh.texture_paths):
-            del counts['material']  # They are the atlases.
-    elif mesh.colors is not None:
-        counts['color'] = 1 + int((mesh.colors != mesh.colors[0]).any())
-    return [name for name, count in counts.items() if count > 1] or [*counts]
+
+def stated_labels(path: Path, mesh: Polygons, labels: str | None) -> Found | None:
+    """The labels that need no guess: those asked for, or those that a file states."""
+    if labels is not None:
+        is_file = _is_ending(labels) and labels not in mesh.labels
+        source = label_files(path, labels)[0] if is_file else labels
+        return Found(stored_labels(mesh, source), [labels])
+
+    result, sources = read_result(path, mesh), stated_sources(path, mesh)
+    if result is not None:
+        # The properties of a mesh that we wrote are ours, or its source's old ones.
+        sources = {
+            name: source
+            for name, source in sources.items()
+            if name.lower() != '.txt' and (name != source or not result.own_mesh)
+        }
+    found = {name: stored_labels(mesh, source) for name, source in sources.items()}
+    if result is not None and not found:
+        state = CORRECTED if result.edited else PREDICTED
+        return Found(result.labels, [state], result.classes)
+    if result is not None and result.edited:
+        found['.txt'] = result.labels
+    if not found:
+        return None
+    first, *others = sorted(found.values(), key=lambda x: (not x.names, x.by_name))
+    if not all(_agree(on_faces(mesh, first), on_faces(mesh, x)) for x in others):
+        cause = f'its labels could be {" or ".join(map(repr, found))}; choose with '
+        raise ValueError(Message(cause, Option('labels')))
+    return Found(first, list(found))
+
+
+def _agree(a: Labels, b: Labels) -> bool:
+    """Whether two sources give each face the same name, or else the same id."""
+    if not (a.names and b.names):
+        return np.array_equal(a.values.clip(-1), b.values.clip(-1))
+    ids, code = np.unique(b.values.clip(-1), return_inverse=True)
+    own, place = np.divmod(np.unique(a.values.clip(-1) * len(ids) + code), len(ids))
+    return label_names(own.tolist(), a.names) == label_names(
+        ids[place].tolist(), b.names
+    )
+
+
+def found_labels(
+    path: Path, mesh: Polygons, labels: str | None, classes: Classes | None = None
+) -> Found:
+    """:func:`stated_labels` or, failing those, :func:`guessed_labels`."""
+    return stated_labels(path, mesh, labels) or guessed_labels(path, mesh, classes)
+
+
+def guessed_labels(path: Path, mesh: Polygons, classes: Classes | None) -> Found:
+    """One mesh's materials, groups or colours, by preference those in ``classes``."""
+    refuse_other_label_files(path, mesh)
+    source = guess_source({path: candidates(mesh)}, classes)
+    return Found(stored_labels(mesh, source), [source])
+
+
+def no_truth(path: Path, more: int = 0) -> Message:
+    """Why an untouched prediction is not used."""
+    return Message(
+        f'{path}{f" and {more} more" * bool(more)}: the labels are an untouched ',
+        'prediction, which is no truth; correct them, or accept them with ',
+        Option('labels', '.txt'),
+    )
+
+
+def without_labels(
+    mesh: MeshData, path: Path, polygons: Polygons, sources: list[str]
+) -> MeshData:
+    """A file's mesh without the channels that would tell a model its labels."""
+    hidden = {*sources, 'color'} if shows_labels(path, polygons) else {*sources}
+    if {PREDICTED, CORRECTED} & hidden:
+        hidden.add('label')
+    on_faces = hidden | ({'color'} if 'material' in hidden else set())
+    face, vertex = mesh.channels.face, mesh.channels.vertex
+    mesh = copy.copy(mesh)
+    mesh.channels = Channels(
+        {name: face[name] for name in face if name not in on_faces},
+        {name: vertex[name] for name in vertex if name not in hidden},
+    )
+    return mesh
+
+
+def with_labels(
+    mesh: MeshData, path: Path, polygons: Polygons, found: Found
+) -> MeshData:
+    """A file's mesh with its labels in ``y``, and nowhere else."""
+    mesh = labelled(mesh, on_faces(polygons, found.labels))
+    mesh.labels_by_name, mesh.label_source = found.labels.by_name, found.sources[0]
+    return without_labels(mesh, path, polygons, found.sources)
 
 
 def read_labelled_mesh(path: PathLike, labels: str | None = None) -> MeshData:
     """Reads a mesh with labels from beside it or inside it, and fails without any.
 
     It sets ``labels_by_name``, which says whether the ids in ``y`` merely number the
-    file's names, and ``label_kind``, which says in words what they are.
+    file's names, and ``label_source``, which says where they were found. A property or
+    colours that hold the labels are left out of ``channels``.
 
     Args:
         path: The mesh file.
         labels: The ending of a label file, such as ``'.seg'`` or ``'_gt.txt'``, or
-            any source that :func:`read_mesh` takes. By default it looks for
-            ``<stem>.txt``, ``.seg``, ``.npy``, ``.csv``, ``<stem>_labels.txt`` and a
-            PLY property such as ``label``, and failing those at materials, groups
-            and face colours. Sources that disagree are an error.
+            any source that :func:`read_mesh` takes. By default it looks for label
+            files and properties, and failing those at materials, groups and colours;
+            see ``docs/labels.md``. Sources that disagree are an error, and so is an
+            untouched prediction.
     """
     path = Path(path)
     with naming(path):
-        return with_found_labels(path, read_polygons(path), labels)
-
-
-def with_found_labels(path: Path, polygons: Polygons, labels: str | None) -> MeshData:
-    """:func:`read_labelled_mesh` for a file that has been parsed already."""
-    with naming(path):
+        polygons = read_polygons(path)
         mesh = to_mesh(polygons)
-        sources: list = label_files(path, labels) if _is_ending(labels) else [labels]
-        sources = label_sources(path, polygons) if labels is None else sources
-        if not sources:
-            raise ValueError(
-                f'it has no labels: no {path.stem}.txt beside it, and none inside; '
-                "say where they are with the option 'labels'"
-            )
-        first, *others = (find_labels(polygons, source) for source in sources)
-        if not all(_agree(first, other) for other in others):
-            options = [
-                source.name.removeprefix(path.stem)
-                if isinstance(source, Path)
-                else source
-                for source in sources
-            ]
-            raise ValueError(
-                f'its labels could be {" or ".join(map(repr, options))}; choose with '
-                "the option 'labels'"
-            )
-    mesh = labelled(mesh, first)
-    mesh.labels_by_name = first.by_name
-    inside = sources[0] in ('material', 'group', 'object', 'color')
-    kind = 'names' if first.by_name else 'ids'
-    mesh.label_kind = f'its {sources[0]}s' if inside else f'stated {kind}'
-    return mesh
+        found = found_labels(path, polygons, labels)
+        if found.is_prediction:
+            raise ValueError(no_truth(path))
+        return with_labels(mesh, path, polygons, found)
 
 
-def _agree(a: Labels, b: Labels) -> bool:
-    """Whether two sources give the same ids, or the same parts under other names."""
-    if not (a.by_name and b.by_name):
-        return np.array_equal(a.values, b.values)
-    pairs = np.unique(a.values * (len(b.names) + 1) + b.values)
-    return len(pairs) == len(np.unique(a.values)) == len(np.unique(b.values))
+def mesh_digest(mesh: MeshData) -> str:
+    """A digest of a mesh's triangles, whatever its file's name, format and labels."""
+    pos = to_array(mesh.coordinates()).astype('<f4') + np.float32(0)  # No -0.
+    return hashlib.sha256(pos.take(to_array(mesh.face), 0).tobytes()).hexdigest()[:16]

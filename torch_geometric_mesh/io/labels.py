@@ -1,5 +1,8 @@
+"""Labels from one named source: a label file, an array, or a part of a mesh file."""
+
+import json
 import os
-import re
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from tokenize import TokenError
 
@@ -11,139 +14,134 @@ from torch import Tensor
 from ..utils.arrays import Array, to_array
 from ..utils.errors import naming
 from ..utils.files import PathLike, atomic_write
+from ._label_text import from_words, is_label_name, label_ids, read_label_text
 from ._rows import write_matrix
-from ._table import Table, integers
+from ._table import encode, integers
+from .palette import label_names, packed_colors
 from .polygons import Labels, Polygons, labels_by_name
 
 LabelSource = PathLike | Tensor | Array | list[int]
 
-_ERROR_CELL = re.compile(rb'#(?:N/A|NAME\?|(?:DIV/0|NULL|NUM|REF|VALUE)!)')
-
 
 def read_labels(path: PathLike) -> Tensor:
-    """Reads whole numbers from ``.npy`` or text, as int64 ``[N]``.
+    """Reads labels from text, CSV, JSON or ``.npy``, as int64 ``[N]``.
 
-    Text is one column or one row, perhaps under a heading. Names are numbered in
-    sorted order. They may stand one to a line or, as in the labelled Princeton
-    benchmark, each above a row of its face numbers.
+    Whole numbers are kept, NaN becomes -1, and names are numbered in sorted order.
+    ``docs/labels.md`` lists the layouts.
     """
     return torch.from_numpy(read_label_file(Path(path)).values)
 
 
-def write_labels(labels: Tensor | Array, path: PathLike) -> None:
-    """Writes one label a line."""
+def write_labels(
+    labels: Tensor | Array, path: PathLike, class_names: Sequence[str] = ()
+) -> None:
+    """Writes one label a line: its name if ``class_names`` has one, or its number."""
+    values = integers(to_array(labels).reshape(-1, 1), 'a label')
     with atomic_write(path) as file:
-        write_matrix(file, integers(to_array(labels).reshape(-1, 1), 'a label'))
+        if not class_names:
+            write_matrix(file, values)
+            return
+        ids, code = np.unique(values.ravel(), return_inverse=True)
+        names = zip(ids.tolist(), label_names(ids.tolist(), class_names))
+        lines = [encode([str(i) if i < 0 else name]) for i, name in names]
+        file.write(b''.join(np.array(lines, object)[code]))
 
 
-def read_label_file(path: Path, count: int | None = None) -> Labels:
+def read_label_file(
+    path: Path, faces: int | None = None, vertices: int = 0, known: Collection[str] = ()
+) -> Labels:
+    """The mesh's sizes, and names ``known`` to be classes, tell layouts apart."""
     with naming(path):
         if path.suffix.lower() == '.npy':
-            try:  # Mapped, so that a header cannot ask for more than is there.
-                array = np.lib.format.open_memmap(path, 'r')
-            except (
-                EOFError,
-                SyntaxError,
-                TokenError,
-                TypeError,
-                OverflowError,
-            ) as error:
-                raise ValueError('the file is truncated or corrupt') from error
-            return _checked(array)
-        text = path.read_bytes().translate(bytes.maketrans(b',;"', b'   '))
-        if cell := _ERROR_CELL.search(text):  # It would pass for a comment.
-            raise ValueError(f'a label is the spreadsheet error {cell[0].decode()}')
-        table = Table(text)
-        if len(table) == 0:
-            raise ValueError('the file holds no labels')
-        is_name = np.isnan(table.values[table.first[table.size > 0]])
-        if len(table) > 1 and is_name.all():  # One name a line.
-            names = [table.line(row).strip() for row in range(len(table))]
-            return labels_by_name(np.arange(len(names)), names)
-        if len(table) > 1 and is_name[0] and _lists_faces(table, is_name, count):
-            return _read_face_lists(table, is_name, count)
-        rows = np.arange(int(is_name[:1].any()), len(table))
-        if len(rows) == 1:
-            values = table.values[table.first[rows[0]] :]
-            table.require(rows, np.isfinite(values), 'a label is no number')
-            return _checked(values)
-        table.require(rows, table.size[rows] == 1, 'expected one label a line')
-        return _checked(table.columns(rows, 1, 'a label'))
+            return _checked(_read_array(path))
+        if path.suffix.lower() != '.json':
+            return read_label_text(path, faces, vertices, known)
+        values = json_labels(path)
+        if values is None:
+            raise ValueError("the file is no list, and has no list 'labels'")
+        return from_words(['-1' if value is None else str(value) for value in values])
 
 
-def _lists_faces(table: Table, is_name: Array, count: int | None) -> bool:
-    """Tells names above face numbers from a heading, or from a cell such as NA."""
-    if is_name[1:].any() and (table.size[~is_name] > 1).any():
-        return True
-    numbers = np.sort(table.values[np.repeat(~is_name, table.size)])
-    every_face = np.arange(len(numbers) if count is None else count) + 1
-    alternate = len(table) == 2 * is_name[::2].sum() == 2 * is_name.sum()
-    return alternate and np.array_equal(numbers, every_face)
+def json_labels(path: Path) -> list | None:
+    """The list that a JSON file is, or that it holds under a name for labels."""
+    with naming(path):
+        content = json.loads(path.read_bytes())
+    named = content.items() if isinstance(content, dict) else [('labels', content)]
+    lists = (v for key, v in named if is_label_name(key) and isinstance(v, list) and v)
+    return next((v for v in lists if not {list, dict} & set(map(type, v))), None)
 
 
-def _read_face_lists(table: Table, is_name: Array, count: int | None) -> Labels:
-    names = [table.line(row).strip() for row in np.flatnonzero(is_name).tolist()]
-    listed = np.repeat(~is_name, table.size)
-    face = integers(table.values[listed], 'a face number') - 1
-    count = len(face) if count is None else count
-    if len(face) and not 0 <= face.min() <= face.max() < count:
-        raise ValueError(f'a face number is out of range 1..{count}')
-    if len(face) and np.bincount(face).max() > 1:
-        raise ValueError(f'face {np.bincount(face).argmax() + 1} is listed twice')
-    code = np.full(count, -1)
-    code[face] = np.repeat(np.cumsum(is_name) - 1, table.size)[listed]
-    return labels_by_name(code, names)
+def _read_array(path: Path) -> Array:
+    try:  # Mapped, so that a header cannot ask for more than is there.
+        return np.lib.format.open_memmap(path, 'r')
+    except (EOFError, SyntaxError, TokenError, TypeError, OverflowError) as error:
+        raise ValueError('the file is truncated or corrupt') from error
 
 
 def _checked(values: Array) -> Labels:
-    if values.dtype.kind not in 'biuf' or values.size not in values.shape:
+    if values.dtype.kind not in 'biufU' or values.size not in values.shape:
         raise ValueError(
-            f'labels must be one row or column of numbers, got {values.dtype} '
+            f'labels must be one row or column of numbers or names, got {values.dtype} '
             f'{list(values.shape)}'
         )
-    return Labels(integers(np.asarray(values).ravel(), 'a label'), [])
+    values = np.asarray(values).ravel()
+    if values.dtype.kind == 'U':
+        return from_words(values.tolist())
+    return Labels(label_ids(values), [])
 
 
 def find_labels(mesh: Polygons, source: LabelSource) -> Labels:
     """The labels that ``source`` stands for, one for each face of the file."""
+    return on_faces(mesh, stored_labels(mesh, source))
+
+
+def stored_labels(
+    mesh: Polygons, source: LabelSource, known: Collection[str] = ()
+) -> Labels:
+    """The labels that ``source`` stands for, on the faces or on the vertices."""
     faces, vertices = len(mesh.size), len(mesh.pos)
     colors = mesh.vertex_colors if mesh.colors is None else mesh.colors
-    if isinstance(source, str) and source in mesh.labels:
-        labels = mesh.labels[source]
-    elif isinstance(source, str) and source == 'color' and colors is not None:
-        labels = _color_labels(colors)._replace(per_vertex=mesh.colors is None)
-    elif (
-        isinstance(source, str) and source.isidentifier() and not os.path.isfile(source)
-    ):
-        offered = [*mesh.labels, *['color'] * (colors is not None)]
-        raise ValueError(f"the file has no '{source}' to take labels from: {offered=}")
-    else:
-        if isinstance(source, str | os.PathLike):
-            labels, name = read_label_file(Path(source), faces), str(source)
-        else:
-            labels, name = _checked(to_array(source)), "'labels'"
-        count = len(labels.values)
-        if count not in (faces, vertices):
+    if isinstance(source, str):
+        if source in mesh.labels:
+            labels = mesh.labels[source]
+            return labels._replace(values=label_ids(labels.values))
+        if source == 'color' and colors is not None:
+            return _color_labels(colors)._replace(per_vertex=mesh.colors is None)
+        if not ({'.', '/', os.sep} & set(source) or os.path.isfile(source)):
+            offered = [*mesh.labels, *['color'] * (colors is not None)]
             raise ValueError(
-                f'{name} has {count} labels, but the mesh has {faces} faces and '
-                f'{vertices} vertices'
+                f"the file has no '{source}' to take labels from: {offered=}"
             )
-        labels = labels._replace(per_vertex=count != faces)
-    values = integers(labels.values, 'a label')
-    if labels.per_vertex:
-        values = _vote(values[mesh.index], mesh.size)
+    if isinstance(source, str | os.PathLike):
+        labels = read_label_file(Path(source), faces, vertices, known)
+        name = str(source)
+    else:
+        labels, name = _checked(to_array(source)), "'labels'"
+    count = len(labels.values)
+    if count not in (faces, vertices):
+        raise ValueError(
+            f'{name} has {count} labels, but the mesh has {faces} faces and '
+            f'{vertices} vertices'
+        )
+    return labels._replace(per_vertex=count != faces)
+
+
+def on_faces(mesh: Polygons, labels: Labels) -> Labels:
+    if not labels.per_vertex:
+        return labels
+    values = _vote(labels.values[mesh.index], mesh.size)
     return labels._replace(values=values, per_vertex=False)
 
 
+def on_vertices(mesh: Polygons, values: Array) -> Array:
+    return vertex_labels(values, mesh.index, mesh.size, len(mesh.pos))
+
+
 def _color_labels(colors: Array) -> Labels:
-    if colors.max() <= 1:
-        colors = np.where(colors < 0, colors, colors * 255)
-    if not (np.abs(colors) <= 255).all():
-        raise ValueError('a colour is not within 0..255')
-    packed = np.rint(colors).astype(np.int64) @ [1 << 16, 1 << 8, 1]
+    packed = packed_colors(colors)
     distinct, code = np.unique(packed, return_inverse=True)
     names = [f'#{color:06x}' for color in distinct.tolist()]
-    return labels_by_name(np.where(colors.min(1) < 0, -1, code), names)
+    return labels_by_name(np.where(packed < 0, -1, code), names)
 
 
 def _vote(votes: Array, size: Array) -> Array:

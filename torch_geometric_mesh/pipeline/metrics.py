@@ -11,11 +11,16 @@ class Scores:
     Scores are in percent. Unlabelled faces (``y < 0``) are left out. Means are
     over the classes that occur in the truth or the prediction.
 
+    Args:
+        num_classes: C.
+        ignored: Classes that enter the means only if they occur in the truth.
+
     Attributes:
         confusion: ``[C, C]`` float64, with the true class as the row.
     """
 
-    def __init__(self, num_classes: int) -> None:
+    def __init__(self, num_classes: int, ignored: Sequence[int] = ()) -> None:
+        self.ignored = list(ignored)
         self.confusion = torch.zeros(num_classes, num_classes, dtype=torch.float64)
 
     def update(self, pred: Tensor, y: Tensor, weight: Tensor | None = None) -> 'Scores':
@@ -31,10 +36,19 @@ class Scores:
         self.confusion += (y * size + pred).bincount(weight, size**2).view(size, size)
         return self
 
+    def __add__(self, other: 'Scores') -> 'Scores':
+        """The scores of the faces of both, of which one may have further classes."""
+        out = Scores(max(len(self.confusion), len(other.confusion)), self.ignored)
+        for part in (self.confusion, other.confusion):
+            out.confusion[: len(part), : len(part)] += part
+        return out
+
     @property
     def present(self) -> Tensor:
         """Which classes enter the means, ``[C]``."""
-        return self.confusion.sum(0) + self.confusion.sum(1) > 0
+        predicted = self.confusion.sum(0)
+        predicted[self.ignored] = 0
+        return predicted + self.confusion.sum(1) > 0
 
     @property
     def f1(self) -> Tensor:

@@ -14,12 +14,13 @@ from ..pipeline import (
 )
 from ..pipeline.metrics import Scores
 from ..pipeline.precision import autocast, fast_bfloat16
-from .evaluate import Report, evaluate
+from .evaluate import evaluate
 from .fit import fit
 from .loop import Loop
 from .loss import masked_cross_entropy
 from .optimizer import Muon
 from .predict import predict
+from .report import Report
 from .train import train
 
 __all__ = [

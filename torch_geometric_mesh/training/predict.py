@@ -1,20 +1,24 @@
-import os
 import sys
 import time
 import warnings
 from collections.abc import Iterable
+from itertools import filterfalse
 from pathlib import Path
 
 from tqdm import tqdm
 
-from ..datasets.mesh_folder import list_meshes
-from ..io import write_labels, write_mesh
+from ..data import MeshData
 from ..io.convert import to_mesh
-from ..io.mesh import read_polygons
+from ..io.discover import without_labels
+from ..io.formats import read_polygons
+from ..io.texture import texture_exists
 from ..pipeline.checkpoint import as_segmenter
-from ..pipeline.segmenter import Segmenter
-from ..utils.errors import naming, raise_together
+from ..pipeline.segmenter import Prediction, Segmenter
+from ..utils.errors import Message, message_of, naming, raise_together
 from ..utils.files import PathLike
+from .result_files import ResultFiles, result_paths, write_summary
+
+FORMATS = ('ply', 'obj', 'glb', 'vtp')
 
 
 def predict(
@@ -26,30 +30,37 @@ def predict(
     devices: int = 1,
     num_nodes: int = 1,
     log: bool = True,
+    per_vertex: bool = False,
+    format: str | None = None,
 ) -> list[Path]:
     """Labels mesh files, and writes ``<stem>.txt`` and ``<stem>.ply`` for each.
 
-    The text has one label for each face of the file, in its order and in the training
-    data's ids. The PLY has label, confidence and colour, in the file's coordinates. An
-    input is never overwritten, and one bad file does not stop the others.
+    The text has one class name for each face of the file, in its order. The mesh has
+    label, confidence and colour, in the file's coordinates. ``predictions.csv`` lists
+    all results in the folder, the most doubtful first. An input is never overwritten,
+    and one bad file does not stop the others.
 
     Args:
         model: A model, or its file.
-        meshes: Files, or folders of them.
+        meshes: Files, or folders of them at any depth.
         out: The folder for the results.
         scale: See :meth:`Segmenter.predict`.
-        overwrite: Whether to replace files in ``out`` that are no earlier prediction.
+        overwrite: Whether to replace files in ``out`` other than unchanged results of
+            the same mesh.
         devices: Processes on each machine, which share the files.
         num_nodes: Machines.
         log: Whether to report on standard error.
+        per_vertex: Whether the text has a label for each vertex of the file instead.
+        format: ``'ply'``, ``'obj'``, ``'glb'`` or ``'vtp'``, written with copies of
+            its textures. The default is a PLY that refers to them where they lie.
 
     Returns:
-        The PLY files.
+        The meshes that were written.
     """
-    given = [meshes] if isinstance(meshes, str | os.PathLike) else meshes
-    paths = [p for item in given for part in list_meshes(item).values() for p in part]
-    outputs = _outputs(paths, Path(out))
-    jobs, fabric = list(zip(paths, outputs)), None
+    if format not in (None, *FORMATS):
+        raise ValueError(f"'format' must be one of {FORMATS}, got {format!r}")
+    results = result_paths(meshes, Path(out), f'.{format or "ply"}')
+    jobs, fabric = list(results.items()), None
     if devices * num_nodes > 1:
         from .processes import gather_and_close, launch
 
@@ -58,75 +69,58 @@ def predict(
     segmenter = as_segmenter(model, None if fabric is None else fabric.device)
 
     errors = []
-    for path, output in tqdm(jobs, 'Predicting', disable=None if log else True):
+    for path, result in tqdm(jobs, 'Predicting', disable=None if log else True):
         start = time.monotonic()
         try:
-            if not overwrite:
-                _check_replaceable(path, output)
-            count = _predict_file(segmenter, path, output, scale)
+            files = ResultFiles(path, result, overwrite)
+            count = _predict_file(segmenter, files, scale, per_vertex, bool(format))
         except (ValueError, OSError) as error:
             errors.append(error)
             continue
         if log:
             rate = count / (time.monotonic() - start)
-            tqdm.write(f'{output}: {count:,} faces, {rate:,.0f} a second', sys.stderr)
+            tqdm.write(f'{result}: {count:,} faces, {rate:,.0f} a second', sys.stderr)
+    is_first = fabric is None or fabric.global_rank == 0
     if fabric is not None:
         errors = gather_and_close(fabric, errors)
+    if is_first and len(errors) < len(results):
+        table = write_summary(Path(out))
+        if log:
+            print(
+                f'{table} lists the results, the most doubtful first', file=sys.stderr
+            )
     raise_together(errors)
-    return outputs
+    return list(results.values())
 
 
-def _outputs(paths: list[Path], out: Path) -> list[Path]:
-    owners: dict[str, Path] = {}
-    inputs = {_identity(path) for path in paths}
-    for path in paths:
-        key = path.stem.casefold()  # Some file systems ignore case.
-        if key in owners:
-            raise ValueError(
-                f'{owners[key]} and {path} would share {out / path.stem}.ply'
-            )
-        owners[key] = path
-        output = out / f'{path.stem}.ply'
-        if output.exists() and _identity(output) in inputs:
-            raise ValueError(
-                f'{output}: it is an input; choose another folder to write to'
-            )
-    return [out / f'{path.stem}.ply' for path in paths]
-
-
-def _identity(path: Path) -> tuple[int, int]:
-    stat = path.stat()
-    return stat.st_dev, stat.st_ino
-
-
-def _check_replaceable(path: Path, output: Path) -> None:
-    """Protects a user's own labels and meshes that have an output's name."""
-    existing = [file for file in (output, output.with_suffix('.txt')) if file.exists()]
-    if not existing:
-        return
-    if output.exists() and not output.parent.samefile(path.parent):
-        with output.open('rb') as file:
-            if b'\nproperty float confidence\n' in file.read(1 << 22):
-                return
-    raise FileExistsError(
-        f'{existing[-1]}: it exists, and may be your own; '
-        "replace it with the option 'overwrite'"
-    )
-
-
-def _predict_file(segmenter: Segmenter, path: Path, output: Path, scale: float) -> int:
+def _predict_file(
+    segmenter: Segmenter,
+    files: ResultFiles,
+    scale: float,
+    per_vertex: bool,
+    self_contained: bool,
+) -> int:
+    path = files.source
     with naming(path):
-        mesh = to_mesh(read_polygons(path))
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter('always', UserWarning)
-            y, mesh.confidence = segmenter.predict(mesh, scale)
+        polygons = read_polygons(path)
+        mesh = to_mesh(polygons)
+    for image in filterfalse(texture_exists, mesh.texture_paths * self_contained):
+        raise FileNotFoundError(f'{path}: its texture {image} is missing')
+    inputs = without_labels(mesh, path, polygons, [])
+    y, confidence = predict_naming(path, segmenter, inputs, scale)
+    classes = segmenter.classes
+    files.write(polygons, mesh, classes, y, confidence, per_vertex, self_contained)
+    return len(polygons.size)
+
+
+def predict_naming(
+    path: Path, segmenter: Segmenter, mesh: MeshData, scale: float = 1.0
+) -> Prediction:
+    """:meth:`Segmenter.predict`, with the mesh's file named in errors and warnings."""
+    with naming(path), warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter('always', UserWarning)
+        prediction = segmenter.predict(mesh, scale)
     for warning in caught:
-        warnings.warn(f'{path}: {warning.message}', warning.category, stacklevel=3)
-    mesh.y, mesh.class_names = (
-        segmenter.classes.decode(y),
-        segmenter.classes.names_by_id,
-    )
-    write_mesh(mesh, output)
-    labels = mesh.y[mesh.polygon.diff(prepend=mesh.polygon[:1] - 1) != 0]
-    write_labels(labels, output.with_suffix('.txt'))
-    return len(labels)
+        text = Message(f'{path}: ', message_of(warning.message))  # type: ignore[arg-type]
+        warnings.warn(text, warning.category, stacklevel=4)
+    return prediction

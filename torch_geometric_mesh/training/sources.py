@@ -11,7 +11,8 @@ from torch_geometric.data import Data
 
 from ..data import MeshData, as_mesh
 from ..datasets import Classes, ClassMap, MeshFolder, held_out, held_out_region
-from ..datasets.mesh_folder import list_meshes
+from ..datasets.listing import list_meshes
+from ..io.classes import Label
 from ..utils.files import PathLike
 
 Meshes = PathLike | Sequence[Data]
@@ -94,7 +95,8 @@ def _from_dataset(
     table = Classes.from_mapping(classes or named, skipped)
     if not len(table):
         raise ValueError('no training face has a label')
-    lookup = {int(key): table.find(key, name) for key, name in named.items()}
+    places = table.require([Label(key, name, 0) for key, name in named.items()])
+    lookup = dict(zip(ids, places.tolist()))
 
     train = _Encoded(data, range(len(data)), lookup)
     if val is not None:

@@ -15,7 +15,8 @@ from torch_geometric.data import Data
 
 from ..data import MeshData, as_mesh
 from ..io import label_colors
-from ..io.palette import label_names
+from ..io.convert import polygon_starts
+from ..io.palette import Palette, label_names
 from ..transforms import TextureStats
 from ..utils.arrays import Array
 from ..utils.files import PathLike, atomic_write
@@ -37,10 +38,15 @@ class MeshView:
         data: The mesh.
         truth: The true labels ``[F]``, which add the errors.
         title: The page's heading.
+        palette: An RGB colour, in 0..255, for each class.
     """
 
     def __init__(
-        self, data: Data, truth: Tensor | None = None, title: str = 'Mesh'
+        self,
+        data: Data,
+        truth: Tensor | None = None,
+        title: str = 'Mesh',
+        palette: Palette | None = None,
     ) -> None:
         mesh = as_mesh(data).cpu()
         if mesh.num_nodes > MAX_FACES:
@@ -50,9 +56,9 @@ class MeshView:
             )
         layers = [_texture(mesh)] if mesh.get('texture_paths') else []
         if 'y' in mesh and mesh.level('y') == 'face':
-            layers.append(_labels('labels', mesh.y, mesh.get('class_names', [])))
+            layers.append(_labels(mesh.y, mesh.get('class_names', []), palette))
             if truth is not None:
-                layers.append(_errors(mesh.y, truth.cpu()))
+                layers.append(_errors(mesh, truth.cpu()))
         elif truth is not None:
             raise ValueError('the mesh has no labels to compare with the truth')
         if 'confidence' in mesh:
@@ -93,18 +99,22 @@ def _layer(
     return {'name': name, 'colors': _encode(colors, 'u1'), 'legend': entries, **extra}
 
 
-def _labels(name: str, y: Tensor, class_names: Sequence[str]) -> dict[str, Any]:
+def _labels(
+    y: Tensor, class_names: Sequence[str], palette: Palette | None
+) -> dict[str, Any]:
     ids, inverse = y.clamp(min=-1).unique(return_inverse=True)
-    colors = np.where(ids.numpy()[:, None] < 0, _GREY, label_colors(ids))
+    colors = np.where(ids.numpy()[:, None] < 0, _GREY, label_colors(ids, palette))
     legend = list(zip(label_names(ids.tolist(), class_names), colors))
-    return _layer(name, colors[inverse.numpy()], legend)
+    return _layer('labels', colors[inverse.numpy()], legend)
 
 
-def _errors(y: Tensor, truth: Tensor) -> dict[str, Any]:
+def _errors(mesh: MeshData, truth: Tensor) -> dict[str, Any]:
+    y = mesh.y
     if truth.shape != y.shape:
         raise ValueError(f'the truth has {len(truth)} labels for {len(y)} faces')
     verdict = (truth >= 0) * (1 + (y != truth))
-    counts = verdict.bincount(minlength=3).tolist()
+    faces = verdict[polygon_starts(mesh)] if 'polygon' in mesh else verdict
+    counts = faces.bincount(minlength=3).tolist()
     legend = [
         (f'{k}: {n:,}', color) for (k, color), n in zip(_VERDICTS.items(), counts)
     ]

@@ -1,0 +1,305 @@
+"""A file's labels, in a model's classes."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..data import MeshData
+from ..utils.arrays import Array, to_array
+from ..utils.errors import Message, Option
+from ..utils.files import one_line
+from .labels import on_faces
+from .palette import (
+    SHADE,
+    label_colors,
+    label_names,
+    merge_shades,
+    named_color,
+    nearest_color,
+)
+from .polygons import MAX_NAMED_ID, Labels, Polygons
+
+ClassMap = Mapping[int | str, str]
+
+
+class Label(NamedTuple):
+    """One label of a file. ``key`` is its id there, or its name if it has no id, and
+    ``name`` is its name, or its id if it has no name."""
+
+    key: str
+    name: str
+    faces: int
+
+
+def label_counts(labels: Labels) -> dict[int, Label]:
+    """The labels that occur, by their value."""
+    ids, counts = np.unique(labels.values[labels.values >= 0], return_counts=True)
+    names = label_names(ids.tolist(), labels.names)
+    return {
+        i: Label(name if labels.by_name else str(i), name, count)
+        for i, name, count in zip(ids.tolist(), names, counts.tolist())
+    }
+
+
+def mesh_labels(mesh: MeshData) -> Labels:
+    """The labels of a mesh that holds its file's, one for each triangle."""
+    names, by_name = mesh.get('class_names', []), mesh.get('labels_by_name', False)
+    return Labels(to_array(mesh.y), names, by_name=by_name)
+
+
+def is_id(key: str) -> bool:
+    return bool(re.fullmatch('0|[1-9][0-9]*', key))
+
+
+def label_key(label: int | str) -> str:
+    """A label as a user has typed it, as :class:`Label` has it."""
+    return str(label).lower() if named_color(str(label)) else str(label)
+
+
+@dataclass
+class Classes:
+    """One table between a user's labels and a model's classes ``0..C-1``.
+
+    A label that has a name is matched by it, since files may number the same names
+    differently. One that has only an id is matched by that.
+
+    Attributes:
+        names: Each class's name.
+        ids: Its number in mesh files: the user's own or, where the user's labels
+            are names, its place in ``names``.
+        lookup: The class, or -1, for each id, name or colour in the user's files.
+        by_name: Whether ``lookup`` has the names that the files gave their ids, so
+            that a known id under another name is another class.
+    """
+
+    names: list[str]
+    ids: list[int]
+    lookup: dict[str, int]
+    by_name: bool = False
+
+    def __post_init__(self) -> None:
+        # Found now, not when the first prediction is written.
+        for i, name in zip(self.ids, self.names):
+            limit = 2**31 - 1 if one_line(name) == str(i) else MAX_NAMED_ID
+            if i > limit:
+                raise ValueError(f'the class {name!r} has id {i}; the limit is {limit}')
+
+    @classmethod
+    def from_mapping(
+        cls, classes: ClassMap, ignore: Iterable[int | str] = ()
+    ) -> 'Classes':
+        """Gives each id or name in the files a class name; equal ones are merged."""
+        named = {label_key(key): name for key, name in classes.items()}
+        skipped = dict.fromkeys(map(label_key, ignore), -1)
+        skipped |= {k: -1 for k, v in named.items() if v in skipped and v not in named}
+        named = {key: name for key, name in named.items() if key not in skipped}
+        first = {name: key for key, name in reversed(named.items())}
+        names = list(dict.fromkeys(named.values()))
+        numeric = all(map(is_id, first.values()))
+        ids = [int(first[name]) if numeric else i for i, name in enumerate(names)]
+        place = {name: i for i, name in enumerate(names)}
+        return cls(names, ids, {k: place[v] for k, v in named.items()} | skipped)
+
+    @classmethod
+    def from_labels(
+        cls,
+        labels: Iterable[Label],
+        classes: ClassMap | None = None,
+        ignore: Iterable[int | str] = (),
+    ) -> 'Classes':
+        """The table for the labels of some files. Each is a class, unless ``classes``
+        and ``ignore`` say otherwise."""
+        labels, ignore = list(labels), [*map(label_key, ignore)]
+        called = defaultdict(set)
+        for key, name, _ in labels:
+            if key != name:
+                called[key].add(name)
+        name_of = {key: min(names) for key, names in called.items() if len(names) == 1}
+        if not classes:
+            for key in [*ignore, *(x.key for x in labels if x.key == x.name)]:
+                if len(called.get(key, ())) > 1:
+                    a, b, *_ = sorted(called[key])
+                    cause = f'the label {key} is {a!r} in one file and {b!r} in another'
+                    raise ValueError(
+                        Message(cause, '; name it with ', Option('classes'))
+                    )
+        ignore += [name_of[key] for key in ignore if key in name_of]
+        ignore += [key for key, name in name_of.items() if name in ignore]
+        table = cls.from_mapping(classes or _found(labels, name_of, called), ignore)
+        for key, name in name_of.items():
+            if not is_id(name) and (key in table.lookup or name in table.lookup):
+                table.lookup.setdefault(key, table.lookup.get(name, -1))
+                table.lookup.setdefault(name, table.lookup[key])
+        names = set().union(*called.values())
+        table.by_name = bool(names) and names <= {*table.lookup, *table.names}
+        return table
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def __str__(self) -> str:
+        pairs = zip(map(str, self.ids), self.names)
+        return ', '.join(i if i == name else f'{i}={name}' for i, name in pairs)
+
+    @property
+    def names_by_id(self) -> list[str]:
+        """``class_names`` for a mesh whose ``y`` holds :attr:`ids`."""
+        named = {i: name for i, name in zip(self.ids, self.names) if name != str(i)}
+        return [named.get(i, str(i)) for i in range(max(named, default=-1) + 1)]
+
+    @property
+    def colors(self) -> list[list[int]]:
+        """Each class's RGB colour: the one that it was painted in, or its id's."""
+        painted = {
+            i: c for k, i in reversed(self.lookup.items()) if (c := named_color(k))
+        }
+        usual = label_colors(np.array(self.ids)).tolist()
+        return [painted.get(i, color) for i, color in enumerate(usual)]
+
+    def find(self, labels: Sequence[Label]) -> list[int | None]:
+        """The class of each label of one file: -1 if it is ignored, and ``None`` if it
+        is unknown."""
+        pairs = [(self.lookup.get(x.key), self._named(x)) for x in labels]
+        renumbered = any(None not in pair and pair[0] != pair[1] for pair in pairs)
+
+        def by_id(label: Label, i: int | None) -> int | None:
+            named_otherwise = self.by_name and i not in (
+                None,
+                -1,
+                self._place(label.key),
+            )
+            return None if renumbered or named_otherwise else i
+
+        return [
+            by_id(label, i) if named is None else named
+            for label, (i, named) in zip(labels, pairs)
+        ]
+
+    def _place(self, name: str) -> int | None:
+        return self.names.index(name) if name in self.names else None
+
+    def _named(self, label: Label) -> int | None:
+        key, name, _ = label
+        place = self._place(name)
+        if key != name and (is_id(name) or self.lookup.get(key, -1) == place):
+            return place
+        found = self.lookup.get(name, place)
+        if found is None and self.names and (color := named_color(name)):
+            known = [(c, i) for k, i in self.lookup.items() if (c := named_color(k))]
+            colors, places = zip(*known or zip(self.colors, range(len(self))))
+            row, distance = nearest_color(np.array([color]), np.array(colors))
+            return places[row[0]] if distance[0] <= SHADE else None
+        return found
+
+    def extended(self, labels: Labels) -> 'Classes':
+        """A copy that has a further class for each label that this table lacks."""
+        present = list(label_counts(labels).values())
+        names, ids, lookup = list(self.names), list(self.ids), dict(self.lookup)
+        for (key, name, _), found in zip(present, self.find(present)):
+            if found is None and name not in names:
+                lookup[name] = len(names)
+                is_free = is_id(key) and int(key) not in ids
+                ids.append(int(key) if is_free else _unused(ids, lookup))
+                names.append(name)
+        return replace(self, names=names, ids=ids, lookup=lookup)
+
+    def _check_comparable(self, labels: Labels) -> None:
+        """Refuses numbers where the classes are names, and the reverse."""
+        present = list(label_counts(labels).values())
+        if not present or any(found is not None for found in self.find(present)):
+            return
+        numbered = any(map(is_id, self.lookup)) and any(is_id(x.key) for x in present)
+        named = not (all(map(is_id, self.names)) or all(is_id(x.name) for x in present))
+        if not (numbered or named):
+            raise ValueError(
+                f'its labels ({listed(x.name for x in present)}) cannot be compared '
+                f'with the classes ({listed(self.names)})'
+            )
+
+    def match(
+        self, labels: Labels, ignore: Iterable[int | str] = ()
+    ) -> tuple['Classes', Array]:
+        """A file's labels in these classes, :meth:`extended` by those that are new.
+        The ids, names and classes in ``ignore`` become -1."""
+        keys = set(map(label_key, ignore))
+        dropped = [i for i, x in label_counts(labels).items() if keys & {x.key, x.name}]
+        values = np.where(np.isin(labels.values, dropped), -1, labels.values)
+        labels = labels._replace(values=values)
+        self._check_comparable(labels)
+        classes = self.extended(labels)
+        y = classes.apply(labels)
+        # A name that is a number would be taken for an id.
+        dropped = [
+            i for i, name in enumerate(self.names) if name in keys and not is_id(name)
+        ]
+        return classes, np.where(np.isin(y, dropped), -1, y)
+
+    def match_faces(
+        self, mesh: Polygons, labels: Labels, ignore: Iterable[int | str] = ()
+    ) -> tuple['Classes', Tensor]:
+        """:meth:`match` for each face of the file; vertices vote as in training."""
+        classes, y = self.match(labels, ignore)
+        if labels.per_vertex:
+            y = classes.match(on_faces(mesh, labels), ignore)[1]
+        return classes, torch.from_numpy(y)
+
+    def require(self, labels: Sequence[Label]) -> Array:
+        """:meth:`find`, with an error for a label that is unknown."""
+        table = self.find(labels)
+        if None in table:
+            name, known = labels[table.index(None)].name, listed(self.lookup)
+            cause = f'the label {name} is none of the known ones ({known}); give it in '
+            raise ValueError(
+                Message(cause, Option('classes'), ' or ', Option('ignore'))
+            )
+        return np.array(table, np.int64)
+
+    def apply(self, labels: Labels) -> Array:
+        """The class, or -1, of each of a file's labels."""
+        present = label_counts(labels)
+        table = np.append(-1, self.require(list(present.values())))
+        return table[np.searchsorted([*present], labels.values, 'right')]
+
+    def encode(self, mesh: MeshData) -> Tensor:
+        """The class of each face of a mesh that holds the user's labels."""
+        return torch.from_numpy(self.apply(mesh_labels(mesh))).to(mesh.y.device)
+
+    def decode(self, y: Tensor) -> Tensor:
+        """The user's id for each class in ``y``."""
+        return y.new_tensor([*self.ids, -1])[y]
+
+
+def _found(
+    labels: list[Label], name_of: dict[str, str], called: Mapping[str, set[str]]
+) -> dict:
+    """A class name for each id if the files agree on them, or else for each name."""
+    counts: Counter[str] = Counter()
+    for key, name, faces in labels:
+        counts[name_of.get(key, name)] += faces
+    by_id = {key: name_of.get(key, key) for key, _, _ in labels if is_id(key)}
+    if set(by_id.values()) == set(counts) and len(name_of) == len(called):
+        return {key: by_id[key] for key in sorted(by_id, key=int)}
+    merged = merge_shades(counts)
+    # Shades come last, since a class takes the colour of its first label.
+    order = sorted(
+        counts, key=lambda n: (merged[n] != n, int(n) if is_id(n) else -1, n)
+    )
+    return {name: merged[name] for name in order}
+
+
+def _unused(ids: list[int], lookup: Mapping[str, int]) -> int:
+    taken = {*ids, *(int(key) for key in lookup if is_id(key))}
+    return min(set(range(len(taken) + 1)) - taken)
+
+
+def listed(items: Iterable[object], most: int = 8) -> str:
+    """The first few items, for a message."""
+    texts = [*map(str, items)]
+    more = [f'and {len(texts) - most:,} more'] * (len(texts) > most)
+    return ', '.join(texts[:most] + more)

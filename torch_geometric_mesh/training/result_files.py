@@ -1,0 +1,120 @@
+"""The files that labelling writes into a folder: their names, and their content."""
+
+import copy
+import os
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+
+from torch import Tensor
+
+from ..data import MeshData
+from ..datasets.listing import find_meshes
+from ..io import write_labels, write_mesh
+from ..io.classes import Classes
+from ..io.convert import polygon_starts
+from ..io.labels import on_vertices
+from ..io.polygons import Polygons
+from ..io.results import record_path, result_comment, result_details, result_meshes
+from ..utils.arrays import to_array
+from ..utils.files import PathLike
+from ..utils.outputs import RECORD, Outputs, file_digest, read_record
+from ..utils.tables import write_table
+
+TABLE = 'predictions.csv'
+
+
+def result_paths(
+    meshes: PathLike | Iterable[PathLike], out: Path, suffix: str
+) -> dict[Path, Path]:
+    """For each mesh among these files and folders, the mesh to write.
+
+    A result has its source's stem. Meshes of one stem in several subfolders get the
+    subfolder's name in front.
+    """
+    stems: dict[Path, str] = {}
+    for item in [meshes] if isinstance(meshes, str | os.PathLike) else meshes:
+        root, paths = Path(item).expanduser(), find_meshes(item)
+        paths = [p for p in paths if p not in result_meshes(p)] or paths
+        uses = Counter(path.stem.casefold() for path in paths)
+        for path in paths:
+            shared = uses[path.stem.casefold()] > 1
+            folders = path.parent.relative_to(root).parts if shared else ()
+            stems[path] = '_'.join([*folders, path.stem])
+
+    owners: dict[str, Path] = {}
+    inputs = {_identity(path) for path in stems}
+    results = {path: out / (stem + suffix) for path, stem in stems.items()}
+    for path, result in results.items():
+        # Some file systems ignore case.
+        if (owner := owners.setdefault(result.name.casefold(), path)) != path:
+            raise ValueError(f'{owner} and {path} would share {result}')
+        if result.exists() and _identity(result) in inputs:
+            raise ValueError(
+                f'{result}: it is an input; choose another folder to write to'
+            )
+    return results
+
+
+def _identity(path: Path) -> tuple[int, int]:
+    stat = path.stat()
+    return stat.st_dev, stat.st_ino
+
+
+class ResultFiles:
+    """The mesh, the labels and the record that are written for one source. Making one
+    refuses files that may not be replaced; see :class:`Outputs`."""
+
+    def __init__(self, source: Path, mesh: Path, overwrite: bool = False) -> None:
+        self.source, self.mesh, self.text = source, mesh, mesh.with_suffix('.txt')
+        self.outputs = Outputs(record_path(mesh), file_digest(source), overwrite)
+        # A corrected mesh in another format would lose the record that it is read by.
+        self.outputs.check(self.mesh, self.text, *result_meshes(mesh))
+
+    def write(
+        self,
+        polygons: Polygons,
+        mesh: MeshData,
+        classes: Classes,
+        y: Tensor,
+        confidence: Tensor,
+        per_vertex: bool = False,
+        self_contained: bool = False,
+    ) -> None:
+        """Writes the source as read, with each triangle's class and confidence."""
+        mesh = copy.copy(mesh)
+        mesh.y, mesh.confidence = classes.decode(y), confidence
+        mesh.class_names = classes.names_by_id
+        first = polygon_starts(mesh)
+        ids, sure = to_array(mesh.y)[first], to_array(confidence)[first]
+        row = {
+            'result': self.mesh.name,
+            'source': str(self.source),
+            'faces': len(ids),
+            'mean_confidence': round(float(sure.mean()), 4),
+            'share_below_half': round(float((sure < 0.5).mean()), 4),
+        }
+        details = result_details(classes, to_array(y)[first], per_vertex)
+        with self.outputs.writing(self.mesh, self.text, row=row, **details):
+            write_mesh(
+                mesh,
+                self.mesh,
+                palette=dict(zip(classes.ids, classes.colors)),
+                comments=[result_comment(ids)],
+                self_contained=self_contained,
+            )
+            labels = on_vertices(polygons, ids) if per_vertex else ids
+            write_labels(labels, self.text, mesh.class_names)
+
+
+def write_summary(out: Path) -> Path | None:
+    """Writes the table of all results in a folder, the most doubtful first."""
+    records = map(read_record, sorted(out.glob(f'*{RECORD}')))
+    rows = [record['row'] for record in records if 'row' in record]
+    rows = [row for row in rows if (out / row['result']).exists()]
+    if not rows:
+        return None
+    path, outputs = Outputs.first_free(out / TABLE, TABLE)
+    with outputs.writing(path):
+        write_table(sorted(rows, key=lambda row: row['mean_confidence']), path)
+    return path
