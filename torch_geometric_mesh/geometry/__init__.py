@@ -4,18 +4,22 @@ from .adjacency import face_adjacency
 from .faces import face_areas_normals, face_centroids, majority, neighbor_angles
 from .geodesic import geodesic_distance
 from .heights import local_heights
+from .kind import find_kind
 from .kmeans import kmeans
 from .laplacian import laplacian
 from .orientation import inward_faces
 from .partition import partition_points
 from .rasterize import texture_samples, texture_statistics
+from .repair import repair_surface
 from .sampling import farthest_points
 from .simplify import simplify
+from .sites import find_sites
 from .spectrum import (
     component_eigenvectors,
     heat_kernel_signature,
     laplacian_eigenpairs,
 )
+from .vertical import find_vertical
 from .weld import used_vertices, weld_vertices
 
 __all__ = [
@@ -24,6 +28,9 @@ __all__ = [
     'face_areas_normals',
     'face_centroids',
     'farthest_points',
+    'find_kind',
+    'find_sites',
+    'find_vertical',
     'geodesic_distance',
     'heat_kernel_signature',
     'inward_faces',
@@ -34,6 +41,7 @@ __all__ = [
     'majority',
     'neighbor_angles',
     'partition_points',
+    'repair_surface',
     'simplify',
     'texture_samples',
     'texture_statistics',

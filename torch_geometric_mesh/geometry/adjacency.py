@@ -19,6 +19,12 @@ def edge_fans(face: Array) -> tuple[Array, Array]:
     return _fans(face, face.max(initial=0) + 1)
 
 
+def open_sides(face: Array, side: Array, ptr: Array) -> tuple[Array, Array, Array]:
+    """The face and the two ends of each side that is alone in its edge's fan."""
+    f, k = np.divmod(side[ptr[:-1][np.diff(ptr) == 1]], 3)
+    return f, face[k, f], face[(k + 1) % 3, f]
+
+
 def side_neighbors(face: Array) -> tuple[Array, Array]:
     """Lists the faces across each side, numbered as in :func:`edge_fans`.
 

@@ -14,8 +14,13 @@ def weld_vertices(pos: Tensor | Array) -> Tensor:
         pos ``[V, 3]`` -> ``[V]``
     """
     points = point_array(pos) + 0.0  # Gives -0.0 the bits of 0.0.
-    table = np.full(1 << (2 * len(points)).bit_length(), -1, np.int32)
-    return like(_first_equal(points.view(np.uint64), table), pos)
+    return like(first_equal_rows(points), pos)
+
+
+def first_equal_rows(rows: Array) -> Array:
+    """For each row of three 64-bit numbers, the first row with the same bits."""
+    table = np.full(1 << (2 * len(rows)).bit_length(), -1, np.int32)
+    return _first_equal(rows.view(np.uint64), table)
 
 
 def used_vertices(face: Tensor | Array) -> tuple[Tensor, Tensor]:

@@ -24,11 +24,13 @@ from .random_mirror import RandomMirror
 from .random_rotate_3d import RandomRotate3D
 from .random_stretch import RandomStretch
 from .random_warp import RandomWarp
+from .repair_surface import RepairSurface
 from .simplify import Simplify
 from .texture_jitter import TextureJitter
 from .texture_samples import TextureSamples
 from .texture_stats import TextureStats
 from .to_face_graph import ToFaceGraph
+from .upright import Upright
 
 __all__ = [
     'AlignAxes',
@@ -54,6 +56,7 @@ __all__ = [
     'RandomRotate3D',
     'RandomStretch',
     'RandomWarp',
+    'RepairSurface',
     'ScenePyramid',
     'ShapePyramid',
     'Simplify',
@@ -61,4 +64,5 @@ __all__ = [
     'TextureSamples',
     'TextureStats',
     'ToFaceGraph',
+    'Upright',
 ]

@@ -1,0 +1,245 @@
+"""A sample of a surface, and the measures of it that tell how a scene stands.
+
+None of them depends on windings, on the unit, or on how the surface is cut up.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage
+
+from ..utils.arrays import Array
+from ..utils.kernel import kernel
+from .faces import areas_normals
+from .sites import site_numbers
+
+_SAMPLES = 12_000
+_CELLS = 700
+_RIM_POINTS = 192
+
+
+class Survey(NamedTuple):
+    """The main site of a mesh, centred, in units of its root-mean-square radius.
+
+    Attributes:
+        center: Its centre in the mesh's coordinates, ``[3]``.
+        radius: The unit, in that of the mesh.
+        area: Its area.
+        points: Points spread evenly by area, in random order, ``[N, 3]``.
+        normals: Their unit normals, of either sign, ``[N, 3]``.
+        vertices: ``[V, 3]``.
+    """
+
+    center: Array
+    radius: float
+    area: float
+    points: Array
+    normals: Array
+    vertices: Array
+
+
+def survey(pos: Array, face: Array) -> Survey | None:
+    """Samples a mesh, unless it has no area."""
+    area, normal = areas_normals(pos, face)
+    if not area.any():
+        return None
+    site = site_numbers(pos, face, area)
+    main = site == (np.bincount(site + 1, area)[1:].argmax() if site.any() else 0)
+    total = np.cumsum(area * main)
+    rng = np.random.default_rng(0)
+    steps = (np.arange(_SAMPLES) + rng.random(_SAMPLES)) / _SAMPLES
+    chosen = rng.permutation(np.searchsorted(total, steps * total[-1]))
+    # Corners in order of their ids give the same points for any winding.
+    corners = pos[np.sort(face[:, chosen], 0)]
+    points = np.einsum('nk,knd->nd', rng.dirichlet((1, 1, 1), _SAMPLES), corners)
+    center = points.mean(0)
+    radius = float(np.square(points - center).sum(1).mean() ** 0.5)
+    used = np.zeros(len(pos), bool)
+    used[face if main.all() else face[:, main]] = True
+    points, vertices = ((x - center) / radius for x in (points, pos.compress(used, 0)))
+    size = total[-1] / radius**2
+    return Survey(center, radius, size, points, normal[chosen], vertices)
+
+
+def principal_axes(points: Array) -> Array:
+    """The axes of centred points as rows, thinnest first."""
+    return np.linalg.eigh(points.T @ points)[1].T
+
+
+def plane_normals(normals: Array, count: int = 3) -> Array:
+    """The directions that most normals share, commonest first, ``[<= count, 3]``."""
+    out, left = [], normals[:2000]
+    while len(out) < count and len(left) > 20:
+        close = np.abs(left[:150] @ left.T) > math.cos(math.radians(6))
+        out.append(principal_axes(left[close[close.sum(1).argmax()]])[2])
+        left = left[np.abs(left @ out[-1]) < math.cos(math.radians(40))]
+    return np.array(out)
+
+
+def frame_about(axis: Array, points: Array) -> Array:
+    """Two axes across ``axis`` that follow the points' spread, and then that."""
+    across = np.linalg.svd(axis[None])[2][1:]
+    return np.vstack([principal_axes(points @ across.T) @ across, axis])
+
+
+class Stance(NamedTuple):
+    """How a surface lies along an axis. Shares are of its footprint.
+
+    Attributes:
+        footprint: The share of the surface's area that it covers.
+        floor: The share in which its lowest points form smooth, level ground.
+        ceiling: The same for its highest points.
+        rise: Positive where things stick up from a smooth bottom, and negative where
+            they hang from a smooth top.
+        peaks: How far peaks outweigh pits, in standard errors.
+        settled: How far what lies between the two is nearer the bottom, -1 to 1.
+    """
+
+    footprint: float
+    floor: float
+    ceiling: float
+    rise: float
+    peaks: float
+    settled: float
+
+    @property
+    def enclosed(self) -> float:
+        return min(self.floor, self.ceiling)
+
+
+def stance(sample: Survey, axis: Array) -> Stance:
+    x, y, z = frame_about(axis, sample.points[:1000]) @ sample.points.T
+    extent = np.ptp(x), np.ptp(y)
+    size = max((extent[0] * extent[1] / _CELLS) ** 0.5, max(extent) / 100)
+    i, j = (((v - v.min()) / size).astype(int) for v in (x, y))
+    shape = i.max() + 1, j.max() + 1
+    cell = i * shape[1] + j
+    level = np.abs(sample.normals @ axis) > 0.85
+    window = max(3, int(np.count_nonzero(np.bincount(cell)) ** 0.5 / 2) | 1)
+
+    shares, bumps, grounds = [], [], []
+    for height in (z, -z):
+        low = np.full(shape[0] * shape[1], np.inf)
+        np.minimum.at(low, cell, height)
+        seen = np.isfinite(low)
+        # An opening takes away what is narrower than its window, and keeps slopes.
+        eroded = ndimage.minimum_filter(low.reshape(shape), window, mode='nearest')
+        eroded[~seen.reshape(shape)] = -np.inf
+        ground = ndimage.maximum_filter(eroded, window, mode='nearest').ravel()
+        above = (height - ground[cell]) / size
+        on_ground = np.bincount(cell, level & (above < 0.3), len(low)) > 0
+        shares.append(on_ground.sum() / seen.sum())
+        bumps.append(np.log(0.02 + (low[seen] - ground[seen]) / size).mean())
+        grounds.append(above)
+    below, above = grounds[1], grounds[0]
+    between = (above > 0.3) & (below > 0.3)
+    settled = ((below - above)[between] / (below + above)[between]).sum()
+    return Stance(
+        seen.sum() * size**2 / sample.area,
+        *shares,
+        bumps[1] - bumps[0],
+        _peaks(np.c_[x, y, np.ones_like(x)], z, cell, shape),
+        settled / len(z),
+    )
+
+
+def _peaks(place: Array, height: Array, cell: Array, shape: tuple) -> float:
+    """The Euler characteristic of the level sets of a height map, summed over levels.
+
+    Each block of 2 x 2 cells adds its highest and lowest less the other two, which is 0
+    on any slope. The sum is the height of all peaks less the depth of all pits.
+    """
+    height = height - place @ np.linalg.lstsq(place[:1000], height[:1000])[0]
+    count = np.bincount(cell, minlength=shape[0] * shape[1])
+    mean = np.bincount(cell, height, len(count)) / np.where(count, count, np.nan)
+    mean = mean.reshape(shape)
+    a, b, c, d = np.sort(
+        [mean[:-1, :-1], mean[1:, :-1], mean[:-1, 1:], mean[1:, 1:]], 0
+    )
+    terms = a + d - b - c
+    return np.nansum(terms) / (np.nansum(terms**2) ** 0.5 + 1e-3)
+
+
+def cut_planes(sample: Survey, axis: Array) -> Array:
+    """The normals of the planes, roughly along ``axis``, that the outline was cut with.
+
+    The borders of a tile lie in such planes. A straight border lies in many, and so
+    gives none.
+    """
+    rim = sample.vertices[_outline(sample.vertices, frame_about(axis, sample.points))]
+    if len(rim) < 24:
+        return np.empty((0, 3))
+    u, v = (np.roll(rim, step, 0) - rim for step in (len(rim) // 24, -len(rim) // 16))
+    normal = np.cross(u, v)
+    normal /= np.linalg.norm(normal, axis=1, keepdims=True) + 1e-300
+    on = np.abs(normal @ rim.T - np.vecdot(normal, rim)[:, None]) < 5e-5
+    on &= (np.abs(normal @ axis) < 0.75)[:, None] & normal.any(1)[:, None]
+    out = []
+    while (count := on.sum(1)).max() >= max(8, len(rim) / 12):
+        members = on[count.argmax()].copy()
+        border = rim[members] - rim[members].mean(0)
+        across, bend, _ = principal_axes(border)
+        if (border @ bend).std() > max(30 * (border @ across).std(), 1e-4):
+            out.append(across)
+        on[:, members] = False
+    return np.reshape(out, (-1, 3))
+
+
+@kernel
+def _outline(points: Array, frame: Array) -> Array:
+    """The farthest point in each direction across the frame's last axis."""
+    best, reach = np.full(_RIM_POINTS, -1), np.zeros(_RIM_POINTS)
+    for i in range(len(points)):
+        a, b, c = points[i, 0], points[i, 1], points[i, 2]
+        x = a * frame[0, 0] + b * frame[0, 1] + c * frame[0, 2]
+        y = a * frame[1, 0] + b * frame[1, 1] + c * frame[1, 2]
+        if x * x + y * y > 0:
+            turn = x / (abs(x) + abs(y)) + 1  # It grows with the angle, and is cheaper.
+            slot = int((turn if y > 0 else 4 - turn) / 4 * _RIM_POINTS) % _RIM_POINTS
+            if x * x + y * y > reach[slot]:
+                best[slot], reach[slot] = i, x * x + y * y
+    return best[best >= 0]
+
+
+@kernel
+def wall_evidence(normals: Array, ups: Array) -> Array:
+    """How well each direction does as the vertical of the steep surfaces.
+
+    What stands upright leans alike to opposite sides, so its normals lie alike above
+    and below the horizon. The result is the share of the area for which that holds, in
+    the compass direction with least of it: a single slope proves nothing. Walls that
+    all face one way count only together with exactly level floors.
+    """
+    out = np.empty(len(ups))
+    for n in range(len(ups)):
+        a, b, c = ups[n, 0], ups[n, 1], ups[n, 2]
+        s = 1.0 if c >= 0 else -1.0
+        k = -1 / (s + c)
+        counts, level = np.zeros((8, 22)), 0.0
+        for i in range(len(normals)):
+            p, q, r = normals[i, 0], normals[i, 1], normals[i, 2]
+            z = a * p + b * q + c * r
+            if abs(z) >= 0.6:
+                level += max(0.0, 1 - (1 - z * z) / 0.07**2)
+                continue
+            x = (1 + s * a * a * k) * p + s * a * b * k * q - s * a * r
+            y = a * b * k * p + (s + b * b * k) * q - b * r
+            if y < 0:
+                x, y, z = -x, -y, -z
+            compass = min(int((x / (abs(x) + y) + 1) * 4), 7)
+            at = z / 0.06 + 10
+            counts[compass, int(at)] += 1 - (at - int(at))
+            counts[compass, int(at) + 1] += at - int(at)
+        total = east = north = 0.0
+        for compass in range(8):
+            alike = counts[compass, 10]
+            for row in range(10):
+                alike += 2 * min(counts[compass, row], counts[compass, 20 - row])
+            alike = max(2 * alike - counts[compass].sum(), 0.0)
+            total += alike
+            east += alike * math.cos(compass * math.pi / 4)
+            north += alike * math.sin(compass * math.pi / 4)
+        least = (total - math.hypot(east, north)) / 2
+        out[n] = (least + min(level, total - least) / 2) / len(normals)
+    return out

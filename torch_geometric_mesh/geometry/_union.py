@@ -1,0 +1,44 @@
+"""Disjoint sets for compiled loops."""
+
+import numpy as np
+
+from ..utils.arrays import Array
+from ..utils.kernel import kernel
+
+
+@kernel
+def find(parent: Array, flip: Array, i: int) -> tuple[int, bool]:
+    """The root of item ``i``, and whether an odd number of flips lie on the way."""
+    odd = False
+    while parent[i] != i:
+        above = parent[i]
+        flip[i] ^= flip[above]
+        parent[i] = parent[above]
+        odd ^= flip[i]
+        i = parent[i]
+    return i, odd
+
+
+@kernel
+def join_sets(size: int, a: Array, b: Array, differ: Array) -> tuple[Array, Array]:
+    """Joins item ``a[i]`` to ``b[i]``, in order.
+
+    Returns:
+        Each item's set, numbered from 0, and a flag that differs between two linked
+        items just where ``differ`` says so, unless earlier links rule that out.
+    """
+    parent, flip = np.arange(size).astype(np.int32), np.zeros(size, np.bool_)
+    for i in range(len(a)):
+        p, odd = find(parent, flip, a[i])
+        q, other = find(parent, flip, b[i])
+        if p != q:
+            parent[max(p, q)], flip[max(p, q)] = min(p, q), odd ^ other ^ differ[i]
+    number, count = np.empty(size, np.int64), 0
+    for i in range(size):  # A parent comes before its children.
+        if parent[i] == i:
+            number[i] = count
+            count += 1
+        else:
+            number[i] = number[parent[i]]
+            flip[i] ^= flip[parent[i]]
+    return number, flip

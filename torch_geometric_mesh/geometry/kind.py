@@ -1,0 +1,147 @@
+"""Whether meshes are shapes, each one whole thing, or scenes, cut from the world."""
+
+from collections.abc import Iterable
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+from torch import Tensor
+
+from ..utils.arrays import Array, mesh_arrays, to_array
+from ._survey import Survey, cut_planes, plane_normals, principal_axes, stance, survey
+from ._union import join_sets
+from .adjacency import edge_fans, face_adjacency, open_sides
+from .earth import earth_vertical, in_map_coordinates
+from .faces import areas_normals
+from .repair import repair_surface
+from .weld import weld_vertices
+
+Mesh = tuple[Tensor | Array, Tensor | Array, Tensor | Array | None]
+
+_MAX_MESHES = 8
+
+
+class _Traits(NamedTuple):
+    """What one mesh shows, whatever its pose, unit and windings.
+
+    Attributes:
+        is_open: Whether it has a long rim.
+        spread: Its deviation along its principal axes, in its own unit, rising.
+        footprint: The share of its area that it covers when seen broadside. That is at
+            most about a half for a closed surface.
+        flat: The share of its area that faces one of three ways.
+        sides: How many sides of its bounding box are floors, walls or a ceiling.
+        furnished: Whether what lies inside those has settled on one of them.
+        cuts: How many planes its outline was cut with.
+        pieces: Into how many equal pieces a class falls on average, if it has labels.
+    """
+
+    is_open: bool
+    spread: Array
+    footprint: float
+    flat: float
+    sides: int
+    furnished: bool
+    cuts: int
+    pieces: float | None
+
+
+def find_kind(meshes: Iterable[Mesh]) -> str | None:
+    """Tells a set of shapes from a set of scenes, by up to 8 of its meshes.
+
+    Scenes have map coordinates, the borders of a tile, a wide ground or facade, or the
+    walls of a room. Shapes are closed or curved. In between, they are shapes if each
+    class is one part or the meshes are alike, and scenes if classes are scattered.
+
+    Args:
+        meshes: For each, ``pos`` ``[V, 3]`` in the file's coordinates, ``face``
+            ``[3, F]``, and ``y`` ``[F]`` or ``None``.
+
+    Returns:
+        ``'shape'``, ``'scene'``, or ``None`` where the evidence is unclear.
+    """
+    traits = []
+    for pos, face, y in islice(meshes, _MAX_MESHES):
+        points, faces = mesh_arrays(pos, face)
+        if (sample := survey(points, faces)) is None:
+            continue
+        place = sample.center, sample.radius
+        if in_map_coordinates(*place) is not None or earth_vertical(*place) is not None:
+            return 'scene'
+        traits.append(_traits(points, faces, y, sample))
+    if not traits:
+        return None
+    spreads = np.log([mesh.spread + 1e-3 * mesh.spread[2] for mesh in traits])
+    alike = len(traits) > 1 and spreads.std(0).max() < 0.2
+    votes = [_vote(mesh, alike) for mesh in traits]
+    for kind, other in (('shape', 'scene'), ('scene', 'shape')):
+        if votes.count(kind) > 2 * votes.count(other) + votes.count(None) / 2:
+            return kind
+    return None
+
+
+def _vote(mesh: _Traits, alike: bool) -> str | None:
+    scattered = mesh.pieces is not None and mesh.pieces > 3
+    whole = mesh.pieces is not None and mesh.pieces < 1.3
+    if not mesh.is_open:
+        # A watertight room or block of terrain looks much like a machined part.
+        is_block = mesh.cuts > 2 and mesh.footprint > 0.3
+        if (mesh.sides > 4 and mesh.furnished) or is_block:
+            return 'scene' if scattered else 'shape' if whole else None
+        return 'shape'
+
+    thin = mesh.spread[0] < 0.12 * mesh.spread[1]
+    if mesh.footprint > 0.55 and (mesh.flat > 0.45 or thin):
+        return 'scene'
+    if (mesh.footprint > 0.35 and mesh.cuts > 2) or mesh.sides > 2:
+        return 'scene'
+    if mesh.flat < 0.2:
+        if scattered and not alike:
+            return 'scene' if mesh.footprint > 0.4 else None
+        return 'shape'
+    if whole:
+        return 'shape'
+    if mesh.footprint > 0.65 or (scattered and mesh.footprint > 0.4):
+        return 'scene'
+    return None if scattered else 'shape'
+
+
+def _traits(
+    pos: Array, face: Array, y: Tensor | Array | None, sample: Survey
+) -> _Traits:
+    face = to_array(weld_vertices(pos))[face]
+    repair = repair_surface(pos, face)
+    face = to_array(repair.weld)[face[:, repair.kept]].copy()
+    _, begin, end = open_sides(face, *edge_fans(face))
+    rim = np.linalg.norm(pos[begin] - pos[end], axis=1).sum() / sample.radius
+
+    axes, planes = principal_axes(sample.points), plane_normals(sample.normals)
+    facing = np.abs(sample.normals @ planes.T) > 0.985
+    height = sample.points @ planes.T
+    low, high = np.quantile(height, (0.005, 0.995), axis=0)
+    outer = np.abs([height - low, height - high]) < 0.04 * (high - low)
+    flat = facing.any(1).mean()
+    return _Traits(
+        is_open=rim > 2,
+        spread=(sample.points @ axes.T).std(0) * sample.radius,
+        footprint=stance(sample, axes[0]).footprint,
+        flat=flat,
+        sides=int(((outer & facing).mean(1) > 0.04).sum()) if flat > 0.45 else 0,
+        furnished=any(abs(stance(sample, axis).settled) > 0.04 for axis in planes),
+        cuts=len(cut_planes(sample, axes[0])),
+        pieces=None if y is None else _pieces(pos, face, to_array(y)[repair.kept]),
+    )
+
+
+def _pieces(pos: Array, face: Array, y: Array) -> float | None:
+    """The mean over classes of (total area)^2 / (sum of squared areas of pieces)."""
+    if not (y >= 0).any():
+        return None
+    f, g = to_array(face_adjacency(face))
+    same = y[f] == y[g]
+    piece = join_sets(len(y), f[same], g[same], np.zeros(same.sum(), bool))[0]
+    area = areas_normals(pos, face)[0]
+    known = (y >= 0) & (area > 0)
+    label = np.unique(y[known], return_inverse=True)[1]
+    squares = np.bincount(label, (area * np.bincount(piece, area)[piece])[known])
+    return float(np.mean(np.bincount(label, area[known]) ** 2 / squares))

@@ -1,0 +1,70 @@
+"""The parts of a mesh that lie far apart."""
+
+import numpy as np
+from torch import Tensor
+
+from ..utils.arrays import Array, like, mesh_arrays
+from ..utils.kernel import kernel
+from ._union import join_sets
+from .faces import areas_normals
+
+_FLOATER_SHARE = 0.02
+_MAX_SITES = 256
+
+
+def find_sites(pos: Tensor | Array, face: Tensor | Array) -> Tensor:
+    """Numbers the groups of faces that lie far apart, and marks far floaters with -1.
+
+    Site 0 holds the largest connected piece. A site takes in every piece within half
+    its own size. What is left when sites hold 98% of the surface is floaters.
+
+    Shapes:
+        pos ``[V, 3]``, face ``[3, F]`` -> ``[F]``
+    """
+    points, faces = mesh_arrays(pos, face)
+    return like(site_numbers(points, faces, areas_normals(points, faces)[0]), face)
+
+
+def site_numbers(pos: Array, face: Array, area: Array) -> Array:
+    """:func:`find_sites` on checked arrays and the faces' areas."""
+    ends = np.tile(face[0], 2), face[1:].ravel()
+    piece = join_sets(len(pos), *ends, np.zeros(len(ends[0]), bool))[0]
+    count = np.bincount(piece[face[0]], minlength=piece.max(initial=0) + 1)
+    if np.count_nonzero(count) <= 1 or not area.any():
+        return np.zeros(face.shape[1], np.int64)
+    low, high = _boxes(pos, piece, len(count))
+    # A few huge stray triangles must not outweigh the surface.
+    positive = area[area > 0]
+    usual = np.median(positive[:: 1 + len(positive) // 10_000])
+    piece = piece[face[0]]
+    weight = np.minimum(np.bincount(piece, area, len(count)), 10 * usual * count)
+
+    site, left = np.full(len(count), -1), np.flatnonzero(count)
+    total = weight.sum()
+    for number in range(_MAX_SITES):
+        if weight[left].sum() < _FLOATER_SHARE * total:
+            break
+        near = np.arange(len(left)) == weight[left].argmax()
+        begin, end = np.full(3, np.inf), np.full(3, -np.inf)
+        while near.any():
+            new, left = left[near], left[~near]
+            site[new] = number
+            begin = np.minimum(begin, low[new].min(0))
+            end = np.maximum(end, high[new].max(0))
+            reach = max(np.linalg.norm(end - begin), total**0.5) / 2
+            near = ((low[left] < end + reach) & (high[left] > begin - reach)).all(1)
+    else:  # The surface is scattered all over, so none of it is stray.
+        site[left] = _MAX_SITES
+    return site[piece]
+
+
+@kernel
+def _boxes(pos: Array, group: Array, size: int) -> tuple[Array, Array]:
+    low, high = np.full((size, 3), np.inf), np.full((size, 3), -np.inf)
+    for v, g in enumerate(group):
+        for k in range(3):
+            low[g, k], high[g, k] = (
+                min(low[g, k], pos[v, k]),
+                max(high[g, k], pos[v, k]),
+            )
+    return low, high
