@@ -114,6 +114,7 @@ def from_format_1(content: dict[str, Any]) -> dict[str, Any]:
         'optimization': {
             **kept('batch_size', 'lr', 'weight_decay', 'muon'),
             **kept('balance', 'label_smoothing'),
+            'muon_interval': 1,
             'ema': 0.0,
             'select_by': 'count',
             'workers': None,

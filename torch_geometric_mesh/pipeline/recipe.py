@@ -88,6 +88,8 @@ class Optimization:
         lr: The peak learning rate. It warms up, then falls along a cosine.
         weight_decay: The optimizer's.
         muon: Whether the optimizer is :class:`Muon`, or else AdamW.
+        muon_interval: Its ``interval``. For a small network on a CPU, a step of its
+            matrices costs about half as much as their gradients.
         balance: A class weighs its number of nodes to the power of minus this.
         label_smoothing: That of the cross-entropy.
         ema: The decay, for each step, of a moving average of the weights, which is
@@ -101,6 +103,7 @@ class Optimization:
     lr: float = 1e-3
     weight_decay: float = 0.01
     muon: bool = False
+    muon_interval: int = 2
     balance: float = 0.0
     label_smoothing: float = 0.0
     ema: float = 0.0

@@ -100,7 +100,7 @@ def as_loggers(logger: Any, folder: PathLike | None) -> list[Any]:
         return list(logger) if isinstance(logger, Sequence) else [logger] * bool(logger)
     if logger != 'tensorboard' or folder is None:
         raise ValueError("a logger by name must be 'tensorboard', and needs a folder")
-    from lightning_fabric.loggers import TensorBoardLogger
+    from lightning.fabric.loggers import TensorBoardLogger
 
     try:
         return [TensorBoardLogger(folder, 'tensorboard', version='')]

@@ -24,7 +24,7 @@ from .validation import Validation
 from .workers import CAN_FORK, made_ahead
 
 if TYPE_CHECKING:
-    from lightning_fabric import Fabric
+    from lightning.fabric import Fabric
 
 _WARMUP = 0.05
 _EPOCH_STEPS = (50, 1000)
@@ -74,7 +74,7 @@ class Loop:
         self._parameters = list(segmenter.parameters())
         decay = self.recipe.weight_decay
         self.optimizer = (
-            Muon(self._parameters, weight_decay=decay)
+            Muon(self._parameters, 0, decay, self.recipe.muon_interval)
             if self.recipe.muon
             else torch.optim.AdamW(self._parameters, weight_decay=decay, fused=True)
         )

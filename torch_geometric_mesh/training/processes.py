@@ -13,13 +13,13 @@ import torch
 from ..pipeline.precision import best_device
 
 if TYPE_CHECKING:
-    from lightning_fabric import Fabric
+    from lightning.fabric import Fabric
 
 
 @contextmanager
 def _quiet() -> Iterator[None]:
     """Hides Fabric's banners, and its advice on things that are chosen here."""
-    logger = logging.getLogger('lightning_fabric')
+    logger = logging.getLogger('lightning.fabric')
     level = logger.level
     logger.setLevel(logging.WARNING)
     try:
@@ -43,10 +43,10 @@ def launch(
     callbacks: Sequence[Any] = (),
 ) -> 'Fabric':
     """Starts a process for each further device, which runs the program anew."""
-    # Imported late, and not through `lightning`, which also loads its Trainer.
-    from lightning_fabric import Fabric
-    from lightning_fabric.plugins.environments import LightningEnvironment
-    from lightning_fabric.strategies import DDPStrategy, SingleDeviceStrategy
+    # Imported late: it takes a second, which prediction need not wait for.
+    from lightning.fabric import Fabric
+    from lightning.fabric.plugins.environments import LightningEnvironment
+    from lightning.fabric.strategies import DDPStrategy, SingleDeviceStrategy
 
     strategy: Any = SingleDeviceStrategy(best_device())
     if devices * num_nodes > 1:
