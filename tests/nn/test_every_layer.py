@@ -32,6 +32,7 @@ CASES = {
     nn.HKSSE: ((16, 16), lambda m: (m.x, m.hks)),
     nn.SurfaceConv: ((16,), link_inputs),
     nn.PairAttention: ((16,), link_inputs),
+    nn.PairBlock: ((16,), link_inputs),
     nn.TextureEncoder: ((16,), lambda m: (m.texels,)),
     nn.NoMeFormer: ((3, 'LG2', 16, 1), lambda m: (m.x, m.cluster)),
     nn.MeshFormer: ((3, 32), lambda m: (m.pos, m.tokens, m.hks)),
@@ -74,6 +75,16 @@ def test_autocast(case, device, dtype):
     with torch.autocast(device, dtype):
         out = layer(*inputs)
     check(layer, out, expected, 0.05)
+
+
+def test_reset_parameters_draws_new_ones_on_the_device(case, device):
+    layer = case[0]
+    for parameter in layer.parameters():
+        parameter.data.fill_(torch.nan)
+    getattr(layer, 'reset_parameters', lambda: None)()
+    assert all(
+        p.isfinite().all() and p.device.type == device for p in layer.parameters()
+    )
 
 
 def test_compile(case):

@@ -15,7 +15,7 @@ from torch_geometric_mesh.training import (
 
 
 def test_a_large_scene_is_cut_into_blocks_that_may_wait_on_disk(monkeypatch):
-    monkeypatch.setattr(samples, 'MeshStore', lambda: MeshStore(in_memory=4000))
+    monkeypatch.setattr(samples, 'MeshStore', lambda: MeshStore(in_memory=200_000))
     recipe = replace(
         RECIPES['nomeformer'](Traits('scene')),
         augment=[],

@@ -6,6 +6,7 @@ import weakref
 from pathlib import Path
 from typing import Any
 
+import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
@@ -30,25 +31,29 @@ def load_data(path: Path, mmap: bool = False) -> tuple[Any, Any]:
     return None if kind is None else _KINDS[kind].from_dict(values), notes
 
 
+def _is_dense(value: Any) -> bool:
+    return isinstance(value, Tensor) and value.layout == torch.strided
+
+
 def _compact(value: Any) -> Any:
     """A tensor in contiguous memory of its own: torch saves all that a view spans."""
-    if not isinstance(value, Tensor) or value.is_sparse or value.is_sparse_csr:
+    if not _is_dense(value):
         return value
     value = value.contiguous()
     return value if value.untyped_storage().nbytes() == value.nbytes else value.clone()
 
 
 class MeshStore:
-    """A growing list of meshes. Those beyond the first ``in_memory`` nodes wait in a
-    temporary folder."""
+    """A growing list of meshes. Those beyond the first ``in_memory`` bytes wait in a
+    temporary folder, and are mapped from there."""
 
-    def __init__(self, in_memory: int = 10_000_000) -> None:
+    def __init__(self, in_memory: int = 2 << 30) -> None:
         self._items: list[Data | Path] = []
         self._room = in_memory
         self._folder: str | None = None
 
     def append(self, data: Data) -> None:
-        self._room -= data.num_nodes
+        self._room -= sum(v.nbytes for _, v in data if _is_dense(v))
         if self._room >= 0:
             self._items.append(data)
             return
@@ -64,4 +69,4 @@ class MeshStore:
 
     def __getitem__(self, index: int) -> Data:
         item = self._items[index]
-        return load_data(item)[0] if isinstance(item, Path) else item
+        return load_data(item, mmap=True)[0] if isinstance(item, Path) else item

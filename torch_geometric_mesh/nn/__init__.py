@@ -6,7 +6,7 @@ from .hksse import HKSSE
 from .lg_block import LGBlock
 from .meshformer import MeshFormer
 from .nomeformer import NoMeFormer
-from .pair_attention import PairAttention
+from .pair_attention import PairAttention, PairBlock
 from .pattern import Pattern, SegmentPattern
 from .range_pattern import RangePattern
 from .sparse_attention import SparseAttention
@@ -24,6 +24,7 @@ __all__ = [
     'MeshFormer',
     'NoMeFormer',
     'PairAttention',
+    'PairBlock',
     'Pattern',
     'RangePattern',
     'SegmentPattern',

@@ -3,6 +3,7 @@ from torch import Tensor
 from torch_geometric.utils import scatter, softmax
 
 from .sparse_attention import SparseAttention
+from .transformer_block import TransformerBlock
 
 _DENSE_RATIO = 16  # Up to so many pairs for each edge, a matrix is the faster way.
 
@@ -48,7 +49,8 @@ class PairAttention(SparseAttention):
             for layer in (self.query, self.key, self.value, self.out):
                 layer.reset_parameters()
             torch.nn.init.normal_(self.bias, std=0.2)
-            self.bias.data[:, 0] -= 2 * torch.linspace(1, 0, self.heads) ** 1.5
+            nearness = torch.linspace(1, 0, self.heads, device=self.bias.device)
+            self.bias.data[:, 0] -= 2 * nearness**1.5
 
     def forward(self, x: Tensor, edge_index: Tensor, edge_attr: Tensor) -> Tensor:  # type: ignore[override]
         dtype = torch.promote_types(x.dtype, torch.float32)
@@ -67,6 +69,28 @@ class PairAttention(SparseAttention):
             seen = weight.T.contiguous()[:, :, None] * attr[:, None]
             seen = scatter(seen.flatten(1), edge_index[1], 0, len(x))
         return self.out(torch.cat([out.flatten(1), seen], dim=1).to(x.dtype))
+
+
+class PairBlock(TransformerBlock):
+    """A pre-norm :class:`TransformerBlock` around :class:`PairAttention`, whose
+    arguments and shapes it has."""
+
+    def __init__(
+        self,
+        channels: int,
+        heads: int = 4,
+        edge_channels: int = 8,
+        backend: str = 'auto',
+    ) -> None:
+        super().__init__(channels, heads, backend, norm_first=True)
+        self.attention = PairAttention(channels, heads, edge_channels, backend)
+
+    def reset_parameters(self) -> None:
+        for layer in (self.attention, self.mlp[0], self.mlp[2], self.norm1, self.norm2):
+            layer.reset_parameters()  # type: ignore[operator]
+
+    def forward(self, x: Tensor, edge_index: Tensor, edge_attr: Tensor) -> Tensor:  # type: ignore[override]
+        return self.around(x, lambda h: self.attention(h, edge_index, edge_attr))
 
 
 def _on_edges(

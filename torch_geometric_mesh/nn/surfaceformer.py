@@ -8,7 +8,7 @@ from torch.nn import LayerNorm, Linear, ModuleList
 from ..data import PyramidLevel
 from ._basics import mlp
 from .feature_scaler import FeatureScaler
-from .pair_attention import PairAttention
+from .pair_attention import PairBlock
 from .surface_conv import SurfaceConv
 from .texture_encoder import TextureEncoder
 
@@ -73,7 +73,7 @@ class SurfaceFormer(torch.nn.Module):
         def block(level: int) -> torch.nn.Module:
             if level < depth - attention_levels:
                 return _ConvBlock(channels[level], backend)
-            return _AttentionBlock(channels[level], heads, backend)
+            return PairBlock(channels[level], heads, backend=backend)
 
         def blocks(counts: Sequence[int]) -> ModuleList:
             return ModuleList(
@@ -177,15 +177,3 @@ class _ConvBlock(torch.nn.Module):
         own, around = first.chunk(2, dim=1)
         h = torch.nn.functional.linear(x, own, first_bias).addmm_(mixed, around.T)
         return (x + second_bias).addmm_(h.relu_(), second.T)
-
-
-class _AttentionBlock(torch.nn.Module):
-    def __init__(self, channels: int, heads: int, backend: str) -> None:
-        super().__init__()
-        self.norm1, self.norm2 = LayerNorm(channels), LayerNorm(channels)
-        self.attention = PairAttention(channels, heads, backend=backend)
-        self.mlp = mlp(channels, 2 * channels, channels)
-
-    def forward(self, x: Tensor, edge_index: Tensor, edge_attr: Tensor) -> Tensor:
-        x = x + self.attention(self.norm1(x), edge_index, edge_attr)
-        return x + self.mlp(self.norm2(x))

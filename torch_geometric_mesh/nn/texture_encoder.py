@@ -57,12 +57,16 @@ class TextureEncoder(torch.nn.Module):
             )
         # Turning and centring the few filters spares doing so to the many faces.
         turned = (self.filters - self.filters.mean(1, keepdim=True))[:, self.orders]
-        mean = torch.eye(3).to(turned).repeat(1, shape[0]) / shape[0]
+        mean = (
+            torch.eye(3, dtype=turned.dtype, device=turned.device).repeat(1, shape[0])
+            / shape[0]
+        )
         weight = torch.cat([mean / 32, turned.flatten(2).flatten(0, 1) / 16])
         color, response = F.linear(texels.flatten(1).to(weight), weight).split(
             [3, 6 * count], dim=1
         )
-        pooling = torch.eye(count).to(weight).repeat_interleave(6, dim=0) / 6
+        pooling = torch.eye(count, dtype=weight.dtype, device=weight.device)
+        pooling = pooling.repeat_interleave(6, dim=0) / 6
         strength = (response.abs() @ pooling).log1p()
         return self.out(
             self.hidden(torch.cat([color - 4, 3 * strength], dim=1)).relu_()

@@ -1,3 +1,5 @@
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
@@ -49,9 +51,16 @@ class TransformerBlock(torch.nn.Module):
     def forward(
         self, x: Tensor, edge_index: Tensor | Pattern, context: Tensor | None = None
     ) -> Tensor:
-        h = self.norm1(x) if self.norm_first else x
-        h = self.attention(h if context is None else (context, h), edge_index)
-        x = x + self.dropout(h)
+        return self.around(
+            x,
+            lambda h: self.attention(
+                h if context is None else (context, h), edge_index
+            ),
+        )
+
+    def around(self, x: Tensor, attend: Callable[[Tensor], Tensor]) -> Tensor:
+        """The block, with ``attend`` as its attention."""
+        x = x + self.dropout(attend(self.norm1(x) if self.norm_first else x))
         if self.norm_first:
             return x + self.dropout(self.mlp(self.norm2(x)))
         x = self.norm1(x)

@@ -6,10 +6,10 @@ from torch.nn.parameter import is_lazy
 from ..datasets import Classes
 from ..utils.errors import naming
 from ..utils.files import PathLike
+from ..utils.precision import Device, best_device
 from ..utils.tensors import load_tensors, save_tensors
 from .calibration import Calibration
 from .migration import from_format_1
-from .precision import Device, best_device
 from .recipe import Recipe
 from .segmenter import Segmenter
 

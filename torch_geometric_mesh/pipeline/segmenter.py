@@ -13,10 +13,10 @@ from ..datasets import Classes
 from ..transforms.color_samples import vertex_colors
 from ..utils.errors import Message, Option
 from ..utils.kernel import thread_stream
+from ..utils.precision import autocast
 from .arguments import Arguments
 from .calibration import Calibration
 from .metrics import Scores
-from .precision import autocast
 from .preparation import (
     Preparation,
     face_size,
@@ -196,6 +196,12 @@ class Segmenter(torch.nn.Module):
         finally:
             self.train(was_training)
         return total.div_(total.sum(1, keepdim=True).clamp_(min=1e-30))
+
+    def try_out(self, mesh: Data) -> None:
+        """Passes one tile of a prepared mesh through the ``finish`` steps and the
+        network, so that a recipe that cannot predict fails before it is trained."""
+        tile = next(self.recipe.tiling.tiles(without(mesh, 'y', 'source_node')))
+        self._vote([self._ready(tile, self.finish)])
 
     def _votes(
         self, jobs: Iterator[tuple[Tile, Callable]]

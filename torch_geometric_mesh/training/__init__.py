@@ -13,8 +13,8 @@ from ..pipeline import (
     with_classes,
 )
 from ..pipeline.metrics import Scores
-from ..pipeline.precision import autocast, fast_bfloat16
-from .evaluate import evaluate
+from ..utils.precision import autocast, fast_bfloat16
+from .evaluate import Report, evaluate
 from .fit import fit
 from .loop import Loop
 from .loss import masked_cross_entropy

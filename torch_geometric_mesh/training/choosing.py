@@ -7,10 +7,10 @@ from typing import Any
 from ..data import MeshData
 from ..io.texture import texture_exists
 from ..pipeline import Recipe
-from ..pipeline.precision import best_device
 from ..pipeline.recipes import choose_recipe
 from ..transforms.color_samples import vertex_colors
 from ..utils.errors import Message, Option, naming
+from ..utils.precision import best_device
 from .samples import spread
 from .sources import Splits, mesh_names
 

@@ -9,7 +9,6 @@ from torch_geometric.data import Data
 
 from ..pipeline import Segmenter
 from ..pipeline.arguments import Arguments
-from ..pipeline.preparation import without
 from ..utils.errors import Message, Option
 from ..utils.files import PathLike
 from .loop import Loop
@@ -109,8 +108,8 @@ def as_loggers(logger: Any, folder: PathLike | None) -> list[Any]:
 
 
 def _start_model(segmenter: Segmenter, samples: Samples, device: torch.device) -> None:
-    """Takes the statistics, and makes one pass. That gives lazy layers their sizes,
-    and compiles the kernels before the clock starts and the workers are forked."""
+    """Takes the statistics, and makes a sample and a pass. That gives lazy layers
+    their sizes, and compiles kernels before the clock starts and workers are forked."""
     segmenter.cpu().eval()
     method = getattr(segmenter.model, 'fit_statistics', None)
     drawn = samples.draw(1)
@@ -122,9 +121,7 @@ def _start_model(segmenter: Segmenter, samples: Samples, device: torch.device) -
         method(**arguments(arguments.collate(drawn)))
     segmenter.face_size = samples.face_size
     segmenter.to(device)
-    with torch.no_grad():
-        batch = segmenter.arguments.collate([without(drawn[0], 'y')])
-        segmenter(batch.to(device))
+    segmenter.try_out(samples.blocks[0])
 
 
 def _exit(loop: Loop, is_first: bool) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..pipeline.precision import fast_bfloat16
+from ..utils.precision import fast_bfloat16
 
 _MIN_SIDE = 32
 _MATRIX_LR = 10 / 3
@@ -29,13 +29,20 @@ class Muon(torch.optim.AdamW):
     """
 
     def __init__(
-        self, params: Iterable[Tensor], lr: float = 3e-3, weight_decay: float = 0.05, interval: int = 1
+        self,
+        params: Iterable[Tensor],
+        lr: float = 3e-3,
+        weight_decay: float = 0.05,
+        interval: int = 1,
     ) -> None:
         by_shape = defaultdict(list)
         for param in (p for p in params if p.requires_grad):
             is_matrix = param.dim() == 2 and min(param.shape) >= _MIN_SIDE
             by_shape[param.shape if is_matrix else None].append(param)
-        groups = [{'params': p, 'muon': key is not None, 'interval': interval, 'calls': 0} for key, p in by_shape.items()]
+        groups = [
+            {'params': p, 'muon': key is not None, 'interval': interval, 'calls': 0}
+            for key, p in by_shape.items()
+        ]
         super().__init__(groups, lr, (0.9, 0.98), weight_decay=weight_decay, fused=True)
         # Fused AdamW tells GradScaler that it unscales and skips overflows by itself,
         # which the matrices' step does not.

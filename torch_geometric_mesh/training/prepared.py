@@ -15,7 +15,7 @@ from ..io.texture import texture_file
 from ..pipeline.preparation import Preparation, raw_inputs
 from ..utils.errors import naming
 from ..utils.fingerprint import fingerprint
-from ..utils.kernel import thread_map
+from ..utils.kernel import thread_stream
 from .samples import seed_everything
 from .sources import mesh_names
 
@@ -55,7 +55,7 @@ class PreparedMeshes(Sequence[Data]):
             # Steps that draw random numbers repeat only if they run one at a time.
             while missing and _draws(build, missing.pop(0)):
                 pass
-            thread_map(build, missing)
+            list(thread_stream(build, missing, len(missing)))
 
     def _is_stored(self, index: int) -> bool:
         try:

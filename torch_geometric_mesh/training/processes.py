@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from ..pipeline.precision import best_device
+from ..utils.precision import best_device
 
 if TYPE_CHECKING:
     from lightning.fabric import Fabric
@@ -46,9 +46,9 @@ def launch(
     # Imported late: it takes a second, which prediction need not wait for.
     from lightning.fabric import Fabric
     from lightning.fabric.plugins.environments import LightningEnvironment
-    from lightning.fabric.strategies import DDPStrategy, SingleDeviceStrategy
+    from lightning.fabric.strategies import DDPStrategy
 
-    strategy: Any = SingleDeviceStrategy(best_device())
+    strategy: Any = 'auto'
     if devices * num_nodes > 1:
         strategy = DDPStrategy(timeout=timedelta(days=7))  # Shares may be uneven.
     with _quiet():

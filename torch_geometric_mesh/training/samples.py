@@ -35,6 +35,7 @@ class Samples(torch.utils.data.Dataset):
     read only once. An item is one of them after the recipe's ``augment`` steps.
 
     Attributes:
+        blocks: The items before augmentation.
         counts: Each item's number of nodes in each class, overlaps aside, ``[N, C]``.
         face_size: The side of a typical face.
     """
@@ -42,7 +43,7 @@ class Samples(torch.utils.data.Dataset):
     def __init__(self, meshes: Iterable[Data], segmenter: Segmenter) -> None:
         recipe = segmenter.recipe
         self.transform = compose(recipe.augment)
-        self._collate, self._items = segmenter.arguments.collate, MeshStore()
+        self._collate, self.blocks = segmenter.arguments.collate, MeshStore()
         needs_uv = any(
             isinstance(step, TextureSamples | TextureStats)
             or not type(step).__module__.startswith('torch_geometric')
@@ -57,7 +58,7 @@ class Samples(torch.utils.data.Dataset):
                 y = block.data.y[block.core]
                 if (y >= 0).any():
                     counts.append(y[y >= 0].bincount(minlength=len(segmenter.classes)))
-                    self._items.append(block.data)
+                    self.blocks.append(block.data)
         if not counts:
             raise ValueError('no training face has a label')
         self.counts, self.face_size = torch.stack(counts), statistics.median(sizes)
@@ -66,10 +67,10 @@ class Samples(torch.utils.data.Dataset):
         self._chance = labelled if recipe.kind == 'scene' else labelled.sign()
 
     def __len__(self) -> int:
-        return len(self._items)
+        return len(self.blocks)
 
     def __getitem__(self, index: int) -> Data:
-        return self.transform(without(self._items[index]))
+        return self.transform(without(self.blocks[index]))
 
     def draw(self, size: int) -> list[Data]:
         """Random items."""

@@ -10,11 +10,11 @@ from torch_geometric.data import Data
 
 from ..datasets import ClassMap
 from ..pipeline import Recipe, Segmenter, load_model, save_model, with_classes
-from ..pipeline.precision import best_device, uses_bfloat16
 from ..pipeline.recipes.choice import check_choice
 from ..utils.errors import Message, Option
 from ..utils.files import PathLike
 from ..utils.fingerprint import fingerprint
+from ..utils.precision import best_device, uses_bfloat16
 from .choosing import recipe_for
 from .fit import check_budget, fit
 from .prepared import PreparedMeshes, file_digest
@@ -105,6 +105,7 @@ def train(
     _check_out(out, run, overwrite or not is_first)
 
     with run.locked(out) if is_first else nullcontext():
+        _check_out(out, run, overwrite or not is_first)  # A run may just have ended.
         load = partial(load_splits, data, val, classes, [*ignore], seed=seed)
         load = partial(load, labels=labels, cache_dir=cache, log=log)
         share = _VAL_FRACTION if val_fraction is None else val_fraction
