@@ -272,6 +272,15 @@ def test_corrections_in_both_files_are_joined_unless_they_clash(run):
     assert 'corrected differently' in run('evaluate m.pt out', 1)
 
 
+def test_a_script_may_correct_a_result(run):
+    run('predict m.pt in --out out')
+    mesh = read_mesh('out/a.ply')
+    mesh.y[:3], mesh.class_names = 9, [*mesh.class_names, 'car']
+    for path in ('out/a.ply', 'elsewhere/a.ply'):
+        write_mesh(mesh, path)
+        assert truth(path) == ['car'] * 3 + lines('out/a.txt')[3:]
+
+
 def test_results_of_the_first_release_are_known(run):
     mesh = terraces(8)
     mesh.confidence = torch.full((128,), 0.9)
@@ -280,7 +289,9 @@ def test_results_of_the_first_release_are_known(run):
     ply = PlyData.read('old/a.ply', mmap=False)
     vertex = ply['vertex'].data[[*'xyz']].astype([(axis, 'f8') for axis in 'xyz'])
     PlyData([PlyElement.describe(vertex, 'vertex'), ply['face']]).write('old/a.ply')
-    assert 'untouched' in run('evaluate m.pt old', 1)
+    shutil.copy('in/a.obj', 'old')
+    for name in ('old/a.ply', 'old/a.obj'):
+        assert 'untouched' in run(f'evaluate m.pt {name}', 1)
     assert view('old/a.ply').content['layers'][0]['name'] == 'labels'
     repaint('old/a.ply', 'face', range(4), label_colors([7])[0])
     assert read_labelled_mesh('old/a.ply').y[:5].tolist() == [7, 7, 7, 7, 3]

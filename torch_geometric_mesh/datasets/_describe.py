@@ -19,7 +19,7 @@ def describe_classes(
     meshes = np.zeros(len(classes) + 1, int)
     merged: list[dict[str, None]] = [{} for _ in meshes]  # The last is for -1.
     for labels in survey.values():
-        found = [i or 0 for i in classes.find(labels)]
+        found = classes.require(labels)
         meshes[found] += 1
         for label, i in zip(labels, found):
             merged[i][label.name] = None

@@ -133,8 +133,9 @@ def no_truth(path: Path, more: int = 0) -> Message:
     """Why an untouched prediction is not used."""
     return Message(
         f'{path}{f" and {more} more" * bool(more)}: the labels are an untouched ',
-        'prediction, which is no truth; correct them, or accept them with ',
-        Option('labels', '.txt'),
+        'prediction, which is no truth; correct them, or name their source with ',
+        Option('labels'),
+        ", as '.txt' or 'label'",
     )
 
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..utils.arrays import Array
-from ..utils.errors import Message, Option
+from ..utils.errors import Message, Option, naming
 from ..utils.outputs import RECORD, file_digest, read_record, written_from
 from ._added import is_marked
 from .classes import Classes, is_id, label_counts, listed
@@ -78,7 +78,17 @@ def result_meshes(path: Path) -> list[Path]:
 def read_result(path: Path, mesh: Polygons) -> Result | None:
     """The prediction that the file ``path`` is, or that lies beside it, if any."""
     record = read_record(record_path(path))
-    return _recorded(path, mesh, record) if record else _unrecorded(path, mesh)
+    if record:
+        return _recorded(path, mesh, record)
+    ply = path.with_suffix('.ply')
+    result = _unrecorded(path, mesh)
+    if result or path.suffix.lower() == '.ply' or not ply.is_file():
+        return result
+    # The labels beside this mesh may have been predicted into its own folder.
+    with naming(ply):
+        other = read_polygons(ply)
+        result = _unrecorded(ply, other) if len(other.size) == len(mesh.size) else None
+    return result and result._replace(own_mesh=False)
 
 
 def _recorded(path: Path, mesh: Polygons, record: dict[str, Any]) -> Result | None:
@@ -234,6 +244,7 @@ class _Edits:
         self._check_size(mesh)
         if 'label' in mesh.labels:
             self.add('label', mesh, stored_labels(mesh, 'label'))
+        palette = np.array([*palette, *self.classes.colors[len(palette) :]])
         # Beside a texture, only a PLY's colours are the classes'.
         if mesh.colors is not None and not (
             'material' in mesh.labels and mesh.texture_paths
@@ -291,7 +302,7 @@ class _Edits:
             strange &= counts > 0.2 * counts.sum()
         if strange.any():
             found = listed(f'#{color:06x}' for color in new[strange].tolist())
-            pairs = zip(self.model.names, packed_colors(palette).tolist())
+            pairs = zip(self.classes.names, packed_colors(palette).tolist())
             known = listed((f'{name} #{color:06x}' for name, color in pairs), 20)
             cause = (
                 f'it is painted in {found}, which no class has ({known}); use their '

@@ -2,6 +2,7 @@
 
 import copy
 import os
+import warnings
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
@@ -11,7 +12,7 @@ from torch import Tensor
 from ..data import MeshData
 from ..datasets.listing import find_meshes
 from ..io import write_labels, write_mesh
-from ..io.classes import Classes
+from ..io.classes import Classes, listed
 from ..io.convert import polygon_starts
 from ..io.labels import on_vertices
 from ..io.polygons import Polygons
@@ -35,7 +36,7 @@ def result_paths(
     stems: dict[Path, str] = {}
     for item in [meshes] if isinstance(meshes, str | os.PathLike) else meshes:
         root, paths = Path(item).expanduser(), find_meshes(item)
-        paths = [p for p in paths if p not in result_meshes(p)] or paths
+        paths = _without_results(paths, out)
         uses = Counter(path.stem.casefold() for path in paths)
         for path in paths:
             shared = uses[path.stem.casefold()] > 1
@@ -54,6 +55,16 @@ def result_paths(
                 f'{result}: it is an input; choose another folder to write to'
             )
     return results
+
+
+def _without_results(paths: list[Path], out: Path) -> list[Path]:
+    """Leaves out earlier results, unless there is nothing else."""
+    results = {path for path in paths if path in result_meshes(path)}
+    if len(results) == len(paths):
+        return paths
+    if others := sorted(p for p in results if p.parent.resolve() != out.resolve()):
+        warnings.warn(f'skipped earlier results: {listed(others)}', stacklevel=4)
+    return [path for path in paths if path not in results]
 
 
 def _identity(path: Path) -> tuple[int, int]:
