@@ -35,8 +35,10 @@ def label_ids(values: Array) -> Array:
     return integers(values, 'a label')
 
 
-def from_words(words: Sequence[str], known: Collection[str] = ()) -> Labels:
-    """Ids if all words are numbers, and names otherwise."""
+def from_words(
+    words: Sequence[str], known: Collection[str] = (), lines: Sequence[str] = ()
+) -> Labels:
+    """Ids if all words are numbers, and names otherwise. Errors refer to ``lines``."""
     place = {word: i for i, word in enumerate(dict.fromkeys(words))}
     code = np.fromiter(map(place.__getitem__, words), np.int64, len(words))
     names = [word.strip() or '-1' for word in place]
@@ -45,9 +47,21 @@ def from_words(words: Sequence[str], known: Collection[str] = ()) -> Labels:
             np.int64 if all(map(re.compile(r'-?\d{1,18}').fullmatch, names)) else float
         )
         return Labels(label_ids(np.array(names, kind))[code], [])
-    for name in filter(_ERROR_CELL.fullmatch, names):
-        if name not in known:
-            raise ValueError(f'a label is the spreadsheet error {name}')
+    counts = np.bincount(code).tolist()
+    named = [(n, c) for n, c in zip(names, counts) if not _NUMBER.fullmatch(n)]
+    is_numeric = 2 * sum(count for _, count in named) < len(words)
+    for name, count in (pair for pair in named if pair[0] not in known):
+        if _ERROR_CELL.fullmatch(name):
+            cause = f'a label is the spreadsheet error {name}'
+        elif all(map(_NUMBER.fullmatch, re.split(r'[\s,;]+', name))):
+            cause = f'expected one label a line: {name[:80]!r}'
+        elif is_numeric and (count == 1 or name.lower() in _MISSING):
+            # Among numbers, one word is more likely a slip than a class.
+            cause = f'a label is no number: {name[:80]!r}'
+        else:
+            continue
+        where = f'line {lines.index(name) + 1}: ' if name in lines else ''
+        raise ValueError(where + cause)
     unlabelled = np.array([bool(re.fullmatch(r'-\d+|nan|NaN', n)) for n in names])
     return labels_by_name(np.where(unlabelled[code], -1, code), names)
 
@@ -66,7 +80,7 @@ def read_label_text(
     every_line = decode(text).replace('\r\n', '\n').replace('\r', '\n').split('\n')
     every_line = [line.strip() for line in every_line]
     tally = Counter(every_line)
-    skipped = {line for line in tally if not line.strip(',; \t')}
+    skipped = {line for line in tally if re.fullmatch(r'[,;\s]*|sep=.', line)}
     if len(every_line) - sum(map(tally.__getitem__, skipped)) not in sizes:
         skipped |= {s for s, n in tally.items() if n == 1 and _is_comment(s, known)}
     lines = [line for line in every_line if line not in skipped]
@@ -82,18 +96,7 @@ def read_label_text(
         del word[lines.pop(0)]
     if len(lines) == 1 and 1 not in sizes and len(row := _row(lines[0])) > 1:
         return from_words(row, known)
-    names = [line for line in word if word[line] and not _NUMBER.fullmatch(word[line])]
-    is_numeric = 2 * sum(map(tally.__getitem__, names)) < len(lines)
-    for line in (line for line in names if word[line] not in known):
-        if _ERROR_CELL.fullmatch(word[line]):
-            break
-        where = f'line {every_line.index(line) + 1}'
-        if all(map(_NUMBER.fullmatch, re.split(r'[\s,;]+', line))):
-            raise ValueError(f'{where}: expected one label a line: {line[:80]!r}')
-        # Among numbers, one word is more likely a slip than a class.
-        if is_numeric and (tally[line] == 1 or word[line].lower() in _MISSING):
-            raise ValueError(f'{where}: a label is no number: {line[:80]!r}')
-    return from_words([word[line] for line in lines], known)
+    return from_words([word[line] for line in lines], known, every_line)
 
 
 def _is_comment(line: str, known: Collection[str]) -> bool:
@@ -153,7 +156,7 @@ def _label_column(lines: list[str], known: Collection[str]) -> list[str] | None:
     the rows, in the order of that column."""
     if len(lines) < 2 or lines[0] in known or lines[0] in lines[1:]:
         return None
-    delimiter = next((d for d in '\t;, ' if d in lines[1]), None)
+    delimiter = next((d for d in '\t;, ' if all(d in line for line in lines[1:])), None)
     if delimiter is None:
         return None
     head, *rows = _split(lines, delimiter)
@@ -171,7 +174,8 @@ def _label_column(lines: list[str], known: Collection[str]) -> list[str] | None:
     start = min(index)
     counts = start in (0, 1) and sorted(index) == [*range(start, start + len(rows))]
     filled = [i for i in range(counts, width) if any(row[i] for row in rows)]
-    named = [i for i in named if any(row[i] for row in rows)]
+    if len(head) < width:  # Or else the rows merely end in a delimiter.
+        named = [i for i in named if any(row[i] for row in rows)]
     if not named and not (counts and len(filled) == 1 and len(rows) > 1):
         return None
     column = (named or filled)[0]
@@ -190,7 +194,8 @@ def _lists_faces(lines: list[str], faces: int | None) -> bool:
         re.match(r'[-\d"]+[\s,;]', n) for n in names
     ):
         return False
-    if any(map(_ERROR_CELL.match, names)):
+    is_table = len(rows) > 2 * len(names) and {*map(len, rows)} == {2}
+    if is_table or any(map(_ERROR_CELL.match, names)):
         return False
     if len(names) > 1 and any(len(row) > 1 for row in rows):
         return True
