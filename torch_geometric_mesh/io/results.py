@@ -153,22 +153,20 @@ def _unrecorded(path: Path, mesh: Polygons) -> Result | None:
         edits.add_mesh(mesh, palette)
     if has_label and text.is_file():
         edits.add('.txt', mesh, stored_labels(mesh, text, classes.names))
-    painted = edits.versions.get('color')
+    painted, typed = (edits.versions.get(key, base) for key in ('color', '.txt'))
     # Unless the text sides with the property, that may be what was edited.
-    is_outvoted = np.array_equal(painted, edits.versions.get('.txt', []))  # type: ignore[arg-type]
-    if (
-        has_label
-        and not is_sure
-        and painted is not None
-        and (is_outvoted or not text.is_file())
-    ):
+    is_outvoted = not text.is_file() or np.array_equal(painted, typed)
+    if has_label and not is_sure and 'color' in edits.versions and is_outvoted:
         cause = "its property 'label' and its 'color' disagree"
         raise ValueError(Message(cause, *_CHOOSE))
-    if has_label or edits.versions:
-        return edits.result(True)
-    message = f'{path}: it has the colours of a prediction, but is taken for truth'
-    warnings.warn(message, stacklevel=2)
-    return None
+    result = edits.result(True)
+    if has_label:
+        return result
+    cause = 'it has the colours of a prediction, but is taken for truth'
+    if result.edited:  # Nothing shows whether it was the text that was edited.
+        cause = f'where its colours differ from {text.name}, they count as corrections'
+    warnings.warn(f'{path}: {cause}', stacklevel=2)
+    return result if result.edited else None
 
 
 def _palette(mesh: Polygons, classes: Classes, y: Array, any_ids: bool) -> Array | None:
