@@ -1,5 +1,6 @@
 """Seeded damage to valid files gives a ``ValueError``, or what a slow reader sees."""
 
+import json
 import os
 import random
 import re
@@ -13,7 +14,7 @@ from PIL import Image
 
 import torch_geometric_mesh.transforms as MT
 from torch_geometric_mesh.io import read_labels, read_mesh, write_mesh
-from torch_geometric_mesh.io.mesh import read_polygons
+from torch_geometric_mesh.io.formats import read_polygons
 
 ROUNDS = int(os.environ.get('FUZZ_ROUNDS', 300))
 WORDS = b'-1 0 1e999 nan 99999999999999999999 4294967295 / // \\ # 1e39 . -'.split()
@@ -42,6 +43,17 @@ def damaged(content, rng):
     return content
 
 
+def painted(folder):
+    Image.new('RGB', (2, 2)).save(folder / 't.png')
+    mesh = cube()
+    mesh.y, mesh.class_names = torch.arange(12) // 6, ['a', 'b']
+    mesh.uv, mesh.texture_id = torch.rand(12, 3, 2), torch.arange(12) // 6 - 1
+    mesh.texture_paths = [str(folder / 't.png')]
+    mesh.polygon = torch.arange(12) // 2
+    mesh.corner = torch.tensor([[0, 1, 2], [0, 2, 3]]).repeat(6, 1)
+    return mesh
+
+
 def attempts(path, read):
     """What ``read`` gives for each damaged copy of ``path`` that it accepts."""
     original, rng, refused = path.read_bytes(), random.Random(0), 0
@@ -55,32 +67,73 @@ def attempts(path, read):
     assert 0 < refused < ROUNDS
 
 
-@pytest.mark.filterwarnings('error::RuntimeWarning', 'ignore:.*written without')
+@pytest.mark.filterwarnings('error::RuntimeWarning', 'ignore::UserWarning')
 @pytest.mark.parametrize(
     'name', ['a.obj', 'a.obj.mtl', 'a.off', 'a.ply', 'text.ply', 'a.stl']
 )
 def test_meshes(tmp_path, name):
-    Image.new('RGB', (2, 2)).save(tmp_path / 't.png')
-    mesh = cube()
-    mesh.y, mesh.class_names = torch.arange(12) // 6, ['a', 'b']
-    mesh.uv, mesh.texture_id = torch.rand(12, 3, 2), torch.arange(12) // 6 - 1
-    mesh.texture_paths = [str(tmp_path / 't.png')]
-    mesh.polygon = torch.arange(12) // 2
-    mesh.corner = torch.tensor([[0, 1, 2], [0, 2, 3]]).repeat(6, 1)
+    mesh = painted(tmp_path)
     path = tmp_path / name.removesuffix('.mtl')
     write_mesh(mesh, path, ascii=name == 'text.ply')
     compared = 0
     for found in attempts(
         tmp_path / name, lambda r: read_mesh(path, r.choice([None, None, 'color']))
     ):
-        assert found.validate() and found.uv.isfinite().all()
-        assert found.texture_id.max() < len(found.texture_paths)
+        check(found)
         for transform in (MT.ShapePyramid(), MT.ScenePyramid()):
             assert (
                 len(transform(MT.OrientFaces()(found)).pyramid[0].x) == found.num_nodes
             )
         compared += path.suffix == '.stl' or agrees_with_a_slow_reader(path)
     assert compared > ROUNDS / 50
+
+
+@pytest.mark.filterwarnings('error::RuntimeWarning', 'ignore::UserWarning')
+@pytest.mark.parametrize('name', ['a.vtp', 'text.vtp', 'a.glb', 'a.gltf'])
+def test_containers(tmp_path, name):
+    path = tmp_path / name
+    write_mesh(painted(tmp_path), path, ascii=name == 'text.vtp')
+    for found in attempts(path, lambda _: read_mesh(path)):
+        check(found)
+
+
+def check(found):
+    assert found.validate() and found.uv.isfinite().all()
+    assert found.texture_id.max() < len(found.texture_paths)
+    assert all(len(v) == found.num_nodes for v in found.channels.face.values())
+    assert all(len(v) == found.num_vertices for v in found.channels.vertex.values())
+
+
+def places(tree):
+    """Each container in a tree of JSON, with each of its keys."""
+    for key in tree if isinstance(tree, dict) else range(len(tree)):
+        yield tree, key
+        if isinstance(tree[key], dict | list):
+            yield from places(tree[key])
+
+
+@pytest.mark.filterwarnings('error::RuntimeWarning', 'ignore::UserWarning')
+@pytest.mark.parametrize('generator', ['tgmesh', 'another'])
+def test_gltf_with_wrong_entries(tmp_path, generator):
+    path, rng, refused = tmp_path / 'a.gltf', random.Random(0), 0
+    write_mesh(painted(tmp_path), path, up='z')
+    text = path.read_text().replace(
+        '"generator":"tgmesh"', f'"generator":"{generator}"'
+    )
+    wrong = [-1, 0, 1, 2, 5, 0.5, 10**9, 2**63, 1e300, None, '', 'VEC2', [], [0], {}]
+    for _ in range(ROUNDS):
+        tree = json.loads(text)
+        parent, key = rng.choice([*places(tree)])
+        parent[key] = rng.choice(wrong)
+        if rng.random() < 0.1:
+            del parent[key]
+        path.write_text(json.dumps(tree))
+        try:
+            check(MT.TextureStats()(read_mesh(path)))
+        except (ValueError, FileNotFoundError) as error:
+            assert str(error).startswith(str(tmp_path))
+            refused += 1
+    assert 0 < refused < ROUNDS
 
 
 def agrees_with_a_slow_reader(path):

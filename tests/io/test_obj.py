@@ -83,3 +83,15 @@ def test_map_options_and_windows_paths(save, name):
 def test_errors_name_file_and_cause(save, text, cause):
     with pytest.raises(ValueError, match=rf'bad\.obj: .*{cause}'):
         read_mesh(save('bad.obj', text))
+
+
+def test_colours_in_bytes(save):
+    save('a.mtl', 'newmtl a\nKd 178 203 47\nnewmtl b\nKd 183 178 170 # grey\n')
+    text = f'mtllib a.mtl\n{TRIANGLE}usemtl a\nf 1 2 3\nusemtl b\nf 1 3 2\n'
+    assert read_mesh(save('a.obj', text), 'color').class_names == ['#b2cb2f', '#b7b2aa']
+
+
+def test_a_vertex_that_no_face_uses_may_be_nan(save):
+    with pytest.warns(UserWarning, match='1 vertices that no face uses are NaN'):
+        mesh = read_mesh(save('a.obj', f'v nan nan nan\n{TRIANGLE}f 2 3 4'))
+    assert mesh.face.T.tolist() == [[1, 2, 3]] and mesh.validate()

@@ -94,3 +94,22 @@ def test_errors_name_file_and_cause(save, form):
     ]:
         with pytest.raises(ValueError, match=rf'bad\.ply: .*{cause}'):
             read_mesh(save('bad.ply', content))
+
+
+def test_meshlab_names_a_texture_after_the_mesh(save, tmp_path):
+    mesh = read_mesh(save('site.ply', ply('ascii').replace(b'a.png', b'<this>_0.png')))
+    assert mesh.texture_paths[0] == str(tmp_path / 'site_0.png')
+
+
+@pytest.mark.parametrize('faces', [[], ['3 4 1 0 9']])
+def test_triangle_strips(save, faces):
+    lists = 'property list int int vertex_indices\nproperty int label'
+    lines = ['ply', 'format ascii 1.0', 'element vertex 5']
+    lines += [f'property float {axis}' for axis in 'xyz']
+    lines += [f'element face {len(faces)}', lists, 'element tristrips 2', lists]
+    lines += ['end_header', *(f'{i} {i % 2} 0' for i in range(5)), *faces]
+    lines += ['8 0 1 2 3 -1 2 3 4 7', '4 0 2 4 -1 8']
+    mesh = read_mesh(save('a.ply', '\n'.join(lines)))
+    expected = [[0, 1, 2], [3, 2, 1], [2, 3, 4], [0, 2, 4]]
+    assert mesh.face.T.tolist() == [[4, 1, 0]] * len(faces) + expected
+    assert mesh.y.tolist() == [9] * len(faces) + [7, 7, 7, 8]

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from ..utils.arrays import Array, check_face_count
+from ..utils.arrays import Array
 from ._colors import from_linear
+from ._draco import decode_draco
 from ._gltf_document import DRACO, Document, Json, extension
 from ._uv import clamp, mirror
 from .polygons import Material, Polygons, Values, strip_triangles
@@ -80,24 +81,8 @@ def _draco(document: Document, primitive: Json) -> tuple[Values, Array | None]:
     position = document.item('accessors', primitive['attributes']['POSITION'])
     if not packed or 'bufferView' in position:
         return {}, None
-    try:
-        import DracoPy
-    except ImportError as error:
-        raise ValueError(
-            f'its extension {DRACO} needs a package: pip install '
-            "'torch-geometric-mesh[draco]'"
-        ) from error
     content = document.view(packed['bufferView'])
-    try:
-        mesh = DracoPy.decode(content)
-        index = np.array(mesh.faces, np.int64)
-    except Exception as error:  # Its errors share no base of their own.
-        raise ValueError(f'its Draco data is corrupt ({error})') from error
-    check_face_count(len(index))
-    return {
-        name: np.asarray(mesh.get_attribute_by_unique_id(number)['data'])
-        for name, number in packed['attributes'].items()
-    }, index
+    return decode_draco(content, packed['attributes'], document.budget)
 
 
 def _apply_material(

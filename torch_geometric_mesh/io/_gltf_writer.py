@@ -2,7 +2,7 @@
 
 Viewers need a primitive for each image, float32 positions, and a vertex for each UV and
 colour. The file's ``extras`` therefore point to the mesh as it was: its vertices in
-float64, its faces in order, and all values on both.
+float64, the order of its faces, and all values on both.
 """
 
 import base64
@@ -13,6 +13,7 @@ import numpy as np
 import orjson
 from scipy.spatial.transform import Rotation
 
+from ..geometry.weld import used_bounds
 from ..utils.arrays import Array
 from ._colors import to_linear
 from ._gltf_document import COMPONENTS, GENERATOR, WIDTHS, Document, Json
@@ -63,14 +64,14 @@ class _Builder:
 
 def write_gltf(mesh: Polygons, file: BinaryIO, target: Target) -> None:
     """Labels show as vertex colours, which tint any texture."""
-    out, face = _Builder(), mesh.index.reshape(-1, 3)
-    texture = np.full(len(face), -1) if mesh.texture_id is None else mesh.texture_id
+    out, count = _Builder(), len(mesh.size)
+    texture = np.full(count, -1) if mesh.texture_id is None else mesh.texture_id
     order = np.argsort(texture, kind='stable')
-    used = np.zeros(len(mesh.pos), bool)
-    used[mesh.index] = True
-    center = np.array([(axis.min() + axis.max()) / 2 for axis in mesh.pos[used].T])
+    center = used_bounds(mesh.pos, mesh.index.reshape(3, -1)).mean(0)
     groups = np.split(order, np.flatnonzero(np.diff(texture[order])) + 1)
-    primitives = [_primitive(out, mesh, g, texture[g[0]], center) for g in groups]
+    primitives, sources = zip(
+        *(_primitive(out, mesh, faces, texture[faces[0]], center) for faces in groups)
+    )
 
     node = out.add(
         'nodes',
@@ -87,8 +88,8 @@ def write_gltf(mesh: Polygons, file: BinaryIO, target: Target) -> None:
         GENERATOR: {
             'comments': mesh.comments,
             'vertices': out.extra(mesh.pos),
-            'faces': out.extra(face.astype(np.uint32)),
-            'order': out.extra(order.astype(np.uint32)),
+            'sources': out.extra(np.concatenate(sources).astype(np.uint32)),
+            'order': out.extra(order.astype(np.uint32)) if len(groups) > 1 else None,
             'face_values': {k: out.extra(v) for k, v in mesh.face_values.items()},
             'vertex_values': {k: out.extra(v) for k, v in mesh.vertex_values.items()},
         }
@@ -120,19 +121,21 @@ def _text(json: Json) -> bytes:
 
 def _primitive(
     out: _Builder, mesh: Polygons, faces: Array, texture: int, center: Array
-) -> Json:
-    """The ``faces``, which share a texture, with a vertex for each UV and colour."""
-    vertex = mesh.index.reshape(-1, 3)[faces].ravel()
+) -> tuple[Json, Array]:
+    """The ``faces``, which share a texture, with a vertex for each UV and colour; and
+    the mesh's vertex that each of those stands for."""
+    image = image_file(mesh.texture_paths[texture], (*_MIME,)) if texture >= 0 else None
+    vertex = mesh.index.reshape(-1, 3).take(faces, 0).ravel()
     key = np.zeros((len(vertex), 3))
     key[:, 0] = vertex
     if (colors := mesh.face_values.get('color')) is not None:
         colors = colors[faces].repeat(3, 0)
-        if texture >= 0 and (labels := mesh.labels.get('label')):
+        if image and (labels := mesh.labels.get('label')):
             colors[labels.values[faces].repeat(3) < 0] = 255  # Black would hide it.
         key[:, 0] += colors @ [2.0**45, 2.0**37, 2.0**29]
     elif mesh.vertex_colors is not None:
         colors = mesh.vertex_colors[vertex]
-    if texture >= 0 and mesh.uv is not None:
+    if image and mesh.uv is not None:
         key[:, 1:] = mesh.uv.reshape(-1, 3, 2)[faces].reshape(-1, 2)
     first, index = distinct_rows(key)
 
@@ -144,18 +147,18 @@ def _primitive(
         rgba[:, :3] = np.rint(65535 * to_linear(colors[first]))
         attributes['COLOR_0'] = out.accessor(rgba, normalized=True)
     base: Json = {'metallicFactor': 0}
-    if texture >= 0:
+    if image:
         uv = key[first, 1:] * [1, -1] + [0, 1]
         attributes['TEXCOORD_0'] = out.accessor(uv.astype(np.float32))
-        content, suffix = image_file(mesh.texture_paths[texture], tuple(_MIME))
+        content, suffix = image
         view = out.view(np.frombuffer(content, np.uint8))
-        image = out.add('images', bufferView=view, mimeType=_MIME[suffix])
-        base['baseColorTexture'] = {'index': out.add('textures', source=image)}
+        source = out.add('images', bufferView=view, mimeType=_MIME[suffix])
+        base['baseColorTexture'] = {'index': out.add('textures', source=source)}
     return {
         'attributes': attributes,
         'indices': out.accessor(index.astype(np.uint32), _INDICES),
         'material': out.add('materials', pbrMetallicRoughness=base, doubleSided=True),
-    }
+    }, vertex[first]
 
 
 def restored(document: Document, shown: Polygons) -> Polygons | None:
@@ -172,23 +175,23 @@ def restored(document: Document, shown: Polygons) -> Polygons | None:
         values = document.array(place, place['type'], rows, *width or [1])
         return values.reshape(shape).copy()
 
-    pos, face = extra(ours['vertices']).astype(np.float64), extra(ours['faces'])
-    order = extra(ours['order'], len(face))
-    if len(face) != len(shown.size):
+    pos, count = extra(ours['vertices']).astype(np.float64), len(shown.size)
+    source = extra(ours['sources'])
+    place = np.argsort(extra(ours['order'])) if ours['order'] else np.arange(count)
+    if (len(source), len(place)) != (len(shown.pos), count):
         return None
-    corners = shown.pos[shown.index]
     # Generous for float32 about the centre, and for float64 far from the origin.
-    tolerance = 1e-6 * (corners.max(0) - corners.min(0)).max() + 1e-8
-    if not np.abs(pos[face[order].ravel()] - corners).max() <= tolerance:
+    tolerance = 1e-6 * np.ptp(shown.pos, axis=0).max() + 1e-8
+    if not np.abs(pos[source] - shown.pos).max() <= tolerance:
         return None
-    out = Polygons(pos, face.astype(np.int64).ravel(), shown.size)
+    face = shown.index.reshape(-1, 3).take(place, 0).ravel()
+    out = Polygons(pos, source.astype(np.int64)[face], shown.size)
     out.comments = [*map(str, ours['comments'])]
-    out.face_values = {k: extra(v, len(face)) for k, v in ours['face_values'].items()}
+    out.face_values = {k: extra(v, count) for k, v in ours['face_values'].items()}
     out.vertex_values = {
         k: extra(v, len(pos)) for k, v in ours['vertex_values'].items()
     }
     if shown.uv is not None and shown.texture_id is not None:
-        place = np.argsort(order)
         out.uv = shown.uv.reshape(-1, 3, 2)[place].reshape(-1, 2)
         out.texture_id, out.texture_paths = shown.texture_id[place], shown.texture_paths
     return out

@@ -11,7 +11,8 @@ from ..utils.arrays import check_face_count
 
 MAX_FILE_SIZE = 32 << 30
 
-_MAX_GROWTH = 1 << 14
+_MAX_GROWTH = 1 << 14  # Bytes in memory for each byte of a file.
+_DAMAGE = (LookupError, TypeError, AttributeError, OverflowError, RecursionError)
 _HEAD = 1 << 16
 _COUNTS = {
     '.ply': rb'[\r\n][^\S\r\n]*element\s+(?P<name>vertex|face)\s+(?P<rows>\d{1,18})\b',
@@ -65,6 +66,6 @@ def well_formed(*errors: type[Exception]) -> Iterator[None]:
     try:
         with np.errstate(all='ignore'):
             yield
-    except (LookupError, TypeError, AttributeError, OverflowError, *errors) as error:
+    except (*_DAMAGE, *errors) as error:
         cause = f'{type(error).__name__}: {error}'
         raise ValueError(f'the file is truncated or corrupt ({cause})') from error

@@ -42,8 +42,10 @@ class Column(NamedTuple):
         dtype = (self.declared or self.values.dtype).newbyteorder('=')
         with np.errstate(invalid='ignore', over='ignore'):
             out = self.values.astype(dtype, copy=False)
-        fits = self.declared is None or dtype.kind == 'f' or (out == self.values).all()
-        return out if fits else self.values
+        if self.declared is None or dtype.kind == 'f':
+            return out
+        exact = (out == self.values) & (np.abs(self.values) < 2.0**53)
+        return out if exact.all() else self.values
 
 
 class _Property(NamedTuple):

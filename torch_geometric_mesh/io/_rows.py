@@ -60,7 +60,9 @@ def join_rows(fields: Sequence[tuple[Array, Array | int]], count: int) -> Array:
 def distinct_rows(rows: Array) -> tuple[Array, Array]:
     """Of rows of up to three numbers, the first with each content, and each row's
     number among those."""
-    same = np.asarray(weld_vertices(np.pad(rows, ((0, 0), (0, 3 - rows.shape[1])))))
+    missing = 3 - rows.shape[1]
+    points = np.pad(rows, ((0, 0), (0, missing))) if missing else rows
+    same = np.asarray(weld_vertices(points))
     is_first = same == np.arange(len(same))
     return np.flatnonzero(is_first), np.cumsum(is_first)[same] - 1
 

@@ -3,7 +3,6 @@
 import hashlib
 import os
 import re
-from contextlib import suppress
 from pathlib import Path
 
 from ..utils.files import atomic_write, one_line
@@ -37,13 +36,10 @@ def _reference(texture: str, target: Target) -> str:
     usable = name.lower().endswith(_VIEWABLE) and not re.search(r'^/|[\s:#]', name)
     if usable and not (target.self_contained and '/' in name):
         return name
-    if target.self_contained or texture_exists(texture):
-        # A copy that only spares viewers trouble is not worth losing the result for.
-        with suppress(*() if target.self_contained else (ValueError,)):
-            content, suffix = image_file(texture, _VIEWABLE)
-            file = texture_file(texture)
-            stem = Path(file).stem + texture.removeprefix(file)
-            return _write_new(folder, stem, suffix, content)
+    wanted = target.self_contained or texture_exists(texture)
+    if wanted and (image := image_file(texture, _VIEWABLE)):
+        file = texture_file(texture)
+        return _write_new(folder, Path(file).stem + texture.removeprefix(file), *image)
     return one_line(name)
 
 
@@ -65,14 +61,14 @@ def write_library(text: bytes, mesh_path: Path) -> str:
         with atomic_write(path) as file:
             file.write(signed(text))
         return path.name
-    return _write_new(folder, mesh_path.name, '.mtl', signed(text))
+    return _write_new(folder, mesh_path.name, signed(text), '.mtl')
 
 
 def _digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:12]
 
 
-def _write_new(folder: Path, stem: str, suffix: str, content: bytes) -> str:
+def _write_new(folder: Path, stem: str, content: bytes, suffix: str) -> str:
     """Stores ``content`` under a plain name that no other content has."""
     stem = _UNSAFE.sub('_', stem).lstrip('-')
     for name in (stem + suffix, f'{stem}-{_digest(content)}{suffix}'):

@@ -9,7 +9,7 @@ from torch import Tensor
 from ..data import MeshData
 from ..data.channels import Channels
 from ..data.structure import owner
-from ..geometry import face_areas_normals
+from ..geometry.faces import areas_normals
 from ..geometry.triangulate import triangulate
 from ..utils.arrays import Array, mesh_arrays, to_array
 from ._added import original_values
@@ -168,7 +168,7 @@ def _renew_normals(
     """Replaces the file's normals by those of the mesh as it is now."""
     if not any(name.lower() in _NORMAL_COLUMNS for name in on_faces | on_vertices):
         return
-    area, normal = map(to_array, face_areas_normals(pos, face))
+    area, normal = areas_normals(pos, face)
     summed = np.zeros_like(pos)
     np.add.at(summed, face, normal * area[:, None])
     summed /= np.linalg.norm(summed, axis=1, keepdims=True).clip(1e-300)

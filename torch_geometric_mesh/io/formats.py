@@ -70,7 +70,7 @@ def read_polygons(path: Path) -> Polygons:
     mesh = read(path)
     _check_faces(mesh)
     _check_vertices(mesh, path)
-    resolve_tiles(mesh)
+    resolve_tiles(mesh, path)
     if mesh.colors is None:
         mesh.colors = mesh.face_values.get('color')
     # A face's property wins over a vertex's, and a format's own source over both.

@@ -109,7 +109,7 @@ def write_mesh(
             warnings.warn(message + hint, stacklevel=2)
 
         polygons.comments = [one_line(comment) for comment in comments]
-        # In OBJ, class colours on vertices would hide the mesh's own, or its texture.
+        # Without face colours, classes show on the vertices if that hides nothing.
         plain = polygons.vertex_colors is None and not polygons.texture_paths
         on_vertices = named or (plain and 'face colours' in form.lacks)
         add_results(polygons, confidence, palette, named, on_vertices)

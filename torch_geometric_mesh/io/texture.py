@@ -3,6 +3,7 @@ import math
 import os
 import re
 import threading
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -87,17 +88,29 @@ def read_texture(path: PathLike, max_pixels: int = MAX_PIXELS) -> Array:
             return _pixels(image)
 
 
-def image_file(path: PathLike, suffixes: tuple[str, ...]) -> tuple[bytes, str]:
-    """The bytes of an entry of ``texture_paths``, and their suffix. An image whose
-    format is not among ``suffixes`` is converted to PNG."""
-    with _stream(path) as stream:
-        if stream.read(4) != _EXR:
-            suffix = _SUFFIXES.get(Image.open(stream).format or '', '')
+def image_file(path: PathLike, suffixes: tuple[str, ...]) -> tuple[bytes, str] | None:
+    """The bytes of an entry of ``texture_paths`` for a copy, and their suffix.
+
+    An image whose format is not among ``suffixes`` is converted to PNG. What is missing
+    or no image gives a warning and ``None``, so that the mesh is still written.
+    """
+    try:
+        with _stream(path) as stream:
+            is_exr = stream.read(4) == _EXR
+            suffix = (
+                '' if is_exr else _SUFFIXES.get(Image.open(stream).format or '', '')
+            )
             if suffix in suffixes:
                 stream.seek(0)
                 return stream.read(), suffix
+        pixels = read_texture(path)
+    except (ValueError, FileNotFoundError) as error:
+        warnings.warn(
+            f'{error}; the mesh is written without a copy of it', stacklevel=2
+        )
+        return None
     converted = io.BytesIO()
-    Image.fromarray(read_texture(path)).save(converted, 'PNG', compress_level=1)
+    Image.fromarray(pixels).save(converted, 'PNG', compress_level=1)
     return converted.getvalue(), '.png'
 
 
@@ -162,7 +175,7 @@ def _read_exr(path: str, length: int, max_pixels: int) -> Array:
             low, high = np.array(part.header['dataWindow'], np.int64)
             width, height = (high - low + 1).tolist()
             _check_size(width, height, length, max_pixels)
-        channels = OpenEXR.File(path, separate_channels=True).channels()
+        channels = OpenEXR.File(path, separate_channels=True).parts[0].channels
         planes = [channels[n].pixels for n in ('RGB' if 'R' in channels else 'YYY')]
     except (RuntimeError, LookupError) as error:
         raise OSError(f'it is corrupt, or has no R, G and B ({error})') from error

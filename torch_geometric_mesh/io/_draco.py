@@ -1,0 +1,70 @@
+"""Draco's compressed meshes, through DracoPy."""
+
+import io
+
+import numpy as np
+
+from ..utils.arrays import Array, check_face_count
+from ._limits import Budget
+from .polygons import Values
+
+_BYTES_AN_ELEMENT = 64  # What the decoder holds for each face and each point.
+_HAS_METADATA = 0x80
+
+
+def decode_draco(
+    content: bytes, ids: dict[str, int], budget: Budget
+) -> tuple[Values, Array]:
+    """The attributes with these ids, and the triangles."""
+    try:
+        import DracoPy
+    except ImportError as error:
+        raise ValueError(
+            'its extension KHR_draco_mesh_compression needs a package: '
+            "pip install 'torch-geometric-mesh[draco]'"
+        ) from error
+    faces, points = _promised(io.BytesIO(content))
+    check_face_count(faces)
+    budget.claim(_BYTES_AN_ELEMENT * (faces + points))
+    try:
+        mesh = DracoPy.decode(content)
+        index = np.array(mesh.faces, np.int64)
+    except Exception as error:  # Its errors share no base of their own.
+        raise ValueError(f'its Draco data is corrupt ({error})') from error
+    found = {k: mesh.get_attribute_by_unique_id(i)['data'] for k, i in ids.items()}
+    return found, index
+
+
+def _promised(stream: io.BytesIO) -> tuple[int, int]:
+    """The faces and points for which the decoder will claim memory before it reads."""
+
+    def number() -> int:
+        value = 0
+        for shift in range(0, 35, 7):
+            byte = stream.read(1)[0]
+            value |= (byte & 127) << shift
+            if byte < 128:
+                break
+        return value
+
+    def skip_metadata() -> None:
+        for _ in range(number()):
+            stream.read(stream.read(1)[0])
+            stream.read(number())
+        for _ in range(number()):
+            stream.read(stream.read(1)[0])
+            skip_metadata()
+
+    head = stream.read(11)
+    if head[:8] != b'DRACO\2\2\1':  # glTF prescribes this version.
+        raise ValueError('its Draco data is corrupt, or no mesh of version 2.2')
+    if head[10] & _HAS_METADATA:
+        for _ in range(number()):
+            number()
+            skip_metadata()
+        skip_metadata()
+    if head[8] == 0:  # The faces are stored in order, not as a walk over the surface.
+        return number(), number()
+    stream.read(1)
+    points = number()
+    return number(), points
