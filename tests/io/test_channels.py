@@ -86,7 +86,9 @@ def test_a_users_values_outlast_any_number_of_results(scan, tmp_path, name):
 
 
 def test_other_programs_find_the_users_colours_under_another_name(scan, tmp_path):
+    scan.class_names = ['Böschung &#38;']  # plyfile takes only ASCII.
     write_mesh(scan, tmp_path / 'a.ply', palette=[(9, 8, 7)] * 12)
+    assert read_mesh(tmp_path / 'a.ply').class_names == scan.class_names
     vertex = PlyData.read(tmp_path / 'a.ply')['vertex']
     assert vertex['red'].tolist() == [9] * 8
     assert np.array_equal(vertex['original_red'], scan.channels.vertex['color'][:, 0])

@@ -28,3 +28,12 @@ def test_headers_comments_and_colours(save, head):
 def test_errors_name_file_and_cause(save, text, cause):
     with pytest.raises(ValueError, match=rf'bad\.off: .*{cause}'):
         read_mesh(save('bad.off', text))
+
+
+@pytest.mark.parametrize(
+    'keyword, more', [('CNOFF', '0 0 -1 9 8 7 255'), ('NCOFF', '9 8 7 255 0 0 -1')]
+)
+def test_vertex_colours_beside_normals(save, keyword, more):
+    rows = ''.join(f'{i} {i * i} 0 {more}\n' for i in range(3))
+    mesh = read_mesh(save('a.off', f'{keyword}\n3 1 0\n{rows}3 0 1 2\n'))
+    assert mesh.channels.vertex['color'].tolist() == [[9, 8, 7]] * 3

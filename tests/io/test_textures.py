@@ -177,6 +177,8 @@ def test_side_files_replace_only_our_own_unchanged_ones(painted, save, tmp_path)
 @pytest.mark.parametrize('suffix', ['ply', 'obj'])
 def test_meshlab_finds_the_textures(painted, tmp_path, suffix):
     meshes = pytest.importorskip('pymeshlab', exc_type=ImportError).MeshSet()
+    moved = (tmp_path / 'maps').rename(tmp_path / 'Hérault')
+    painted.texture_paths[0] = str(moved / 't.png')
     write_mesh(painted, tmp_path / f'out/my a.{suffix}')
     meshes.load_new_mesh(str(tmp_path / f'out/my a.{suffix}'))
     mesh = meshes.current_mesh()

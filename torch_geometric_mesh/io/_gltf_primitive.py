@@ -63,13 +63,13 @@ def read_primitive(
 
 
 def _triangles(document: Document, primitive: Json, count: int) -> Array:
-    index = np.arange(count)
+    index: Array = np.arange(count)
     if 'indices' in primitive:
         index = document.stored(primitive['indices']).astype(np.int64).ravel()
     if primitive.get('mode') == STRIP:
         return index[strip_triangles(np.zeros(1, int), np.array([len(index)]))[0]]
     if primitive.get('mode') == FAN:
-        return index[np.arange(len(index) - 2)[:, None] * [0, 1, 1] + [0, 1, 2]]
+        return index.take(np.outer(np.arange(len(index) - 2), [0, 1, 1]) + np.arange(3))
     if len(index) % 3:
         raise ValueError(f'a primitive of triangles has {len(index)} corners')
     return index

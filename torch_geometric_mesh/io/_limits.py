@@ -63,9 +63,10 @@ class Budget:
 @contextmanager
 def well_formed(*errors: type[Exception]) -> Iterator[None]:
     """Reports the ways in which a damaged tree of JSON or XML fails its reader."""
+    damage = _DAMAGE + errors
     try:
         with np.errstate(all='ignore'):
             yield
-    except (*_DAMAGE, *errors) as error:
+    except damage as error:
         cause = f'{type(error).__name__}: {error}'
         raise ValueError(f'the file is truncated or corrupt ({cause})') from error

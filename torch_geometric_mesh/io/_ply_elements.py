@@ -24,6 +24,7 @@ _TYPES = {name: code for code, name in _NAMES.items()} | {
     np.dtype(code).name: code for code in [*_NAMES, 'i8', 'u8']
 }
 _ORDERS = {'ascii': '=', 'binary_little_endian': '<', 'binary_big_endian': '>'}
+_ESCAPED = 'comment characters beyond ASCII are escaped as in XML'
 _END = re.compile(rb'[\r\n][ \t]*end_header[ \t]*(?:\r\n|\n|\r)')
 
 
@@ -80,7 +81,10 @@ def _parse_header(header: str) -> tuple[bool, list[_Element], list[str]]:
     order = None
     elements: list[_Element] = []
     comments = []
-    for line in header.strip().splitlines()[1:]:
+    lines = header.strip().splitlines()[1:]
+    if _ESCAPED in lines:
+        lines = [_unescape(line) for line in lines if line != _ESCAPED]
+    for line in lines:
         match line.split():
             case ['format', name, _] if name in _ORDERS:
                 order = _ORDERS[name]
@@ -105,6 +109,19 @@ def _parse_header(header: str) -> tuple[bool, list[_Element], list[str]]:
     if len(set(names)) < len(names) or len({e.name for e in elements}) < len(elements):
         raise ValueError('the header declares a name twice')
     return order == '=', elements, comments
+
+
+def _escaped(header: list[str]) -> list[str]:
+    """Some readers refuse a header that is not ASCII."""
+    if all(map(str.isascii, header)):
+        return header
+    lines = (line.replace('&', '&#38;') for line in header)
+    header = [line.encode('ascii', 'xmlcharrefreplace').decode() for line in lines]
+    return [*header[:2], _ESCAPED, *header[2:]]
+
+
+def _unescape(line: str) -> str:
+    return re.sub(r'&#(\d{1,7});', lambda match: chr(int(match[1])), line)
 
 
 def _truncated(element: _Element) -> ValueError:
@@ -259,7 +276,7 @@ def write_elements(
             header.append(f'property {kind} {name}')
             fields.append((values, once if size is None else size))
         bodies.append((fields, rows))
-    file.write(encode([*header, 'end_header']))
+    file.write(encode([*_escaped(header), 'end_header']))
     for fields, rows in bodies:
         (_write_ascii if ascii else _write_binary)(file, fields, rows)
 

@@ -10,6 +10,7 @@ from .polygons import Target
 from .texture import image_file, texture_exists, texture_file
 
 _UNSAFE = re.compile(r'[^A-Za-z0-9_.+-]')
+_UNREADABLE = re.compile(r'^/|[:#]|[^!-~]')
 _VIEWABLE = ('.png', '.jpg', '.jpeg', '.tif', '.tiff', '.bmp', '.tga')
 
 
@@ -21,8 +22,8 @@ def texture_references(textures: list[str], target: Target) -> list[str]:
     """The names by which a new mesh file finds its images.
 
     An image is referred to where it lies, if other programs can open it there. MeshLab
-    cannot if the path holds a space; no relative path leads to another drive or into
-    a GLB. Such images are copied beside the mesh.
+    cannot if the path holds a space or is not ASCII; no relative path leads to another
+    drive or into a GLB. Such images are copied beside the mesh.
     """
     return [_reference(texture, target) for texture in textures]
 
@@ -33,7 +34,7 @@ def _reference(texture: str, target: Target) -> str:
         name = Path(os.path.relpath(source, folder)).as_posix()
     except ValueError:  # It is on another drive.
         name = Path(source).as_posix()
-    usable = name.lower().endswith(_VIEWABLE) and not re.search(r'^/|[\s:#]', name)
+    usable = name.lower().endswith(_VIEWABLE) and not _UNREADABLE.search(name)
     if usable and not (target.self_contained and '/' in name):
         return name
     wanted = target.self_contained or texture_exists(texture)

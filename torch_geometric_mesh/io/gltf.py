@@ -45,16 +45,16 @@ def read_gltf(path: Path) -> Polygons:
         if ours := restored(document, out):
             return ours
 
-    part = np.repeat(np.arange(len(parts)), [len(part.size) for part in parts])
-    out.labels['object'] = labels_by_name(part, names)
+    owner = np.repeat(np.arange(len(parts)), [len(part.size) for part in parts])
+    out.labels['object'] = labels_by_name(owner, names)
     used = [next(iter(p.materials.items()), ('', Material())) for p in parts]
     if out.materials:
         code = np.where([bool(name) for name, _ in used], np.arange(len(used)), -1)
-        out.labels['material'] = labels_by_name(code[part], [name for name, _ in used])
+        out.labels['material'] = labels_by_name(code[owner], [name for name, _ in used])
     colors = np.array([material.color for _, material in used], np.int16)
     # Beside vertex colours, a material's colour is mostly one tint for all.
     if colors.max() >= 0 and (out.vertex_colors is None or np.ptp(colors, 0).any()):
-        out.colors = colors[part]
+        out.colors = colors[owner]
     return out
 
 

@@ -1,5 +1,6 @@
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,9 @@ from torch_geometric.data import Data
 
 from ..data import MeshData, as_mesh
 from ..data.convert import single_mesh
-from ..utils.arrays import Array
+from ..geometry.kind import find_kind
+from ..geometry.vertical import find_vertical, parse_vertical
+from ..utils.arrays import Array, to_array
 from ..utils.errors import naming
 from ..utils.files import PathLike, atomic_write, one_line
 from ._added import add_results
@@ -96,7 +99,8 @@ def write_mesh(
         if mesh.num_nodes == 0:
             raise ValueError('the mesh has no faces')
         cut = 'polygons' in form.lacks and 'polygon' in mesh
-        if cut := cut and not polygon_starts(mesh).all():
+        cut = cut and not polygon_starts(mesh).all()
+        if cut:
             del mesh.polygon
         polygons, confidence, lost = from_mesh(mesh)
         lost += ['polygons'] * cut + _remove(polygons, form.lacks)
@@ -127,8 +131,9 @@ def _remove(mesh: Polygons, lacks: tuple[str, ...]) -> list[str]:
             mesh.face_values.get('label', []), mesh.labels['label'].values
         ):
             del mesh.face_values['label']
-    if 'labels' in lacks and mesh.labels.pop('label', None):
+    if 'labels' in lacks and 'label' in mesh.labels:
         lost.append('labels')
+        del mesh.labels['label']
     if 'texture' in lacks and mesh.texture_paths:
         lost.append('texture')
         mesh.texture_paths, mesh.texture_id = [], None
@@ -142,4 +147,11 @@ def _remove(mesh: Polygons, lacks: tuple[str, ...]) -> list[str]:
 
 
 def _vertical(mesh: MeshData, up: str | Sequence[float] | None) -> Array | None:
+    """The given vertical, or else a scene's own."""
+    if up is not None:
+        return parse_vertical(up)
+    pos = mesh.coordinates()
+    with suppress(ValueError):  # Longitude and latitude have none, but can be written.
+        if find_kind([(pos, mesh.face, None)]) == 'scene':
+            return to_array(find_vertical(pos, mesh.face))
     return None

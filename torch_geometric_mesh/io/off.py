@@ -11,7 +11,7 @@ from ._table import Table, comment_lines, encode, integers
 from .polygons import Labels, Polygons, Target
 
 # Some exporters, ModelNet's among them, run the counts into the keyword.
-_KEYWORD = re.compile(rb'(?:\xef\xbb\xbf)?(?:\s|#[^\r\n]*+)*+(?:ST)?(C?)(N?)OFF')
+_KEYWORD = re.compile(rb'(?:\xef\xbb\xbf)?(?:\s|#[^\r\n]*+)*+(?:ST)?(NC|C?N?)OFF')
 
 
 def read_off(path: Path) -> Polygons:
@@ -39,8 +39,9 @@ def read_off(path: Path) -> Polygons:
     out = Polygons(pos, integers(index, 'a vertex index'), size)
     out.comments = comment_lines(text[: table.start[0]])
 
-    rgb = table.optional(1 + np.arange(vertices), 6 if keyword[2] else 3)
-    if keyword[1] and (colors := byte_colors(rgb)) is not None:
+    # Normals come before colours, except in MeshLab's 'NCOFF'.
+    rgb = table.optional(1 + np.arange(vertices), 6 if keyword[1] == b'CN' else 3)
+    if b'C' in keyword[1] and (colors := byte_colors(rgb)) is not None:
         out.vertex_values['color'] = colors
     after = table.first[rows] + 1 + size
     if (indexed := extra == 1).any():  # An index into a colour map.
