@@ -217,6 +217,10 @@ class MeshFolder(Dataset):
             train, meshes = train - val, '1, of which a region validates'
         lines = [f'Meshes: {meshes}', f'Labels: {listed(sorted(self.label_sources))}']
         lines += describe_classes(self.classes, survey, train, val)
+        trained = {self._digests[path] for path in self._train}
+        twins = [path.name for path in self._val if self._digests[path] in trained]
+        if twins and self._region is None:
+            lines.append(f'Validating, but shaped as a training mesh: {listed(twins)}')
         met = {text for labels in survey.values() for x in labels for text in x[:2]}
         if unmatched := [key for key in self._ignore if key not in met | self._named]:
             lines.append(f'To be ignored, but in no mesh: {listed(unmatched)}')

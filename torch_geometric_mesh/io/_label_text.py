@@ -206,7 +206,9 @@ def _lists_faces(lines: list[str], faces: int | None) -> bool:
 
 
 def _read_face_lists(lines: list[str], faces: int | None) -> Labels:
-    names, numbers, owners = [], [], []
+    names: list[str] = []
+    numbers: list[str] = []
+    owners: list[int] = []
     for line in lines:
         if _NUMBERS.fullmatch(line):
             numbers += re.findall(r'\d+', line)

@@ -61,7 +61,7 @@ def candidates(mesh: Polygons) -> dict[str, Candidate]:
 def _candidate(mesh: Polygons, source: str, labels: Labels) -> Candidate:
     counts = {x.name: x.faces for x in label_counts(labels).values()}
     _, first, code = np.unique(labels.values, return_index=True, return_inverse=True)
-    parts = hashlib.sha256(first[code]).hexdigest()
+    parts = hashlib.sha256(first[code].tobytes()).hexdigest()
     doubt = ''
     if source not in GUESSED:
         doubt = 'not named for labels'

@@ -56,7 +56,7 @@ def record_path(path: Path) -> Path:
 
 def result_comment(ids: Array) -> str:
     """The line of its header by which a result is known without its record."""
-    return _MARK + hashlib.sha256(ids.astype('<i8')).hexdigest()[:16]
+    return _MARK + hashlib.sha256(ids.astype('<i8').tobytes()).hexdigest()[:16]
 
 
 def result_details(classes: Classes, y: Array, per_vertex: bool) -> dict[str, Any]:
