@@ -20,7 +20,7 @@ from .polygons import Labels, Polygons, Values
 _NOT_CONTENT = {
     *('pos', 'origin', 'file_pos', 'face', 'num_nodes', 'polygon', 'corner', 'weld'),
     *('uv', 'texture_id', 'texture_paths', 'channels', 'confidence', 'class_names'),
-    *('edge_index', 'tex', 'texels', 'hks', 'eigenvectors'),
+    *('edge_index', 'tex', 'texels', 'hks', 'eigenvectors', 'source_node', 'mesh_up'),
     *('labels_by_name', 'label_source'),
 }
 _NORMAL_COLUMNS: dict[str, Any] = {
