@@ -3,7 +3,10 @@ import os
 import shutil
 import subprocess
 import sys
+from importlib.util import resolve_name
 from pathlib import Path
+
+import pytest
 
 import torch_geometric_mesh
 
@@ -22,13 +25,50 @@ ORDER = [
 ]
 
 
-def test_a_folder_imports_only_from_those_above_it():
-    root = Path(torch_geometric_mesh.__file__).parent
-    for path in root.glob('*/*.py'):
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.ImportFrom) and node.level == 2 and node.module:
-                target = node.module.split('.')[0]
-                assert ORDER.index(target) < ORDER.index(path.parent.name), path
+def faults(source, module):
+    """The imports from a folder below ``module``, or of another's private parts."""
+    for node in ast.walk(ast.parse(source)):
+        if not isinstance(node, ast.Import | ast.ImportFrom):
+            continue
+        base = ''
+        if isinstance(node, ast.ImportFrom):
+            relative = '.' * node.level + (node.module or '')
+            base = resolve_name(relative, module.rpartition('.')[0]) + '.'
+        for alias in node.names:
+            package, folder, *inside = [*(base + alias.name).split('.'), '']
+            own = module.split('.')[1]
+            if (
+                package != 'torch_geometric_mesh'
+                or folder not in ORDER
+                or folder == own
+            ):
+                continue
+            is_private = any(part.startswith('_') for part in inside)
+            if is_private or ORDER.index(folder) > ORDER.index(own):
+                yield f'{module}: {base}{alias.name}'
+
+
+def test_a_folder_imports_only_public_modules_of_those_above_it():
+    root, found = Path(torch_geometric_mesh.__file__).parent, []
+    for path in root.glob('*/**/*.py'):
+        module = '.'.join(path.relative_to(root.parent).with_suffix('').parts)
+        found += faults(path.read_text(), module)
+    assert not found
+    assert {path.parent.name for path in root.glob('*/__init__.py')} == set(ORDER)
+
+
+@pytest.mark.parametrize(
+    'line',
+    [
+        'from .. import training',
+        'from ..training.fit import fit',
+        'import torch_geometric_mesh.cli',
+        'from ..geometry._level import offset',
+        'from ..geometry import _level',
+    ],
+)
+def test_each_kind_of_wrong_import_is_seen(line):
+    assert len([*faults(line, 'torch_geometric_mesh.nn.layer')]) == 1
 
 
 def test_layers_transforms_and_prediction_load_no_heavy_extras():
@@ -39,9 +79,7 @@ def test_layers_transforms_and_prediction_load_no_heavy_extras():
     assert subprocess.check_output([sys.executable, '-c', code]).strip() == b'set()'
 
 
-def test_a_wheel_needs_no_compiler_and_runs_the_quick_start(
-    tmp_path, scenes
-):  # Scenario 34
+def test_a_wheel_needs_no_compiler_and_runs_the_quick_start(tmp_path, scenes):
     source, site = tmp_path / 'source', tmp_path / 'site'
     checkout = Path(__file__).parents[1]
     shutil.copytree(checkout / 'torch_geometric_mesh', source / 'torch_geometric_mesh')

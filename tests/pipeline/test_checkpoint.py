@@ -4,7 +4,11 @@ import pytest
 import torch
 from meshes import pear, terraces
 
+import torch_geometric_mesh.transforms as MT
 from torch_geometric_mesh.datasets import Classes
+from torch_geometric_mesh.pipeline.encoding import with_defaults
+from torch_geometric_mesh.pipeline.migration import _DEFAULTS_1
+from torch_geometric_mesh.pipeline.registry import class_of
 from torch_geometric_mesh.training import (
     RECIPES,
     Segmenter,
@@ -17,7 +21,7 @@ STORED = Path(__file__).parents[1] / 'training/checkpoints'
 
 
 @pytest.mark.parametrize('name', RECIPES)
-def test_one_file_rebuilds_everything(tmp_path, device, name):  # Scenarios 11 and 35
+def test_one_file_rebuilds_everything(tmp_path, device, name):
     classes = Classes.from_mapping({3: 'flat', 7: 'slope'}, ignore=[255])
     segmenter = Segmenter(RECIPES[name](Traits('shape')), classes, 0.5).eval()
     for buffer in segmenter.buffers():
@@ -55,6 +59,30 @@ def test_models_of_format_1_still_give_their_answers(name, make):
     assert (segmenter.classes.decode(y) == mesh.y).float().mean() > 0.9
     assert (y == expected['y']).float().mean() > 0.99
     assert (confidence - expected['confidence']).abs().mean() < 1e-3
+
+
+@pytest.mark.parametrize(
+    'path', sorted(STORED.glob('v1_*r_s*e.pt')), ids=lambda path: path.stem
+)
+def test_a_changed_default_does_not_reach_a_stored_model(path, tmp_path, monkeypatch):
+    before = load_model(path)
+    save_model(before, tmp_path / 'v2.pt')
+    for cls in (MT.ShapePyramid, MT.ScenePyramid, MT.TextureJitter):
+        changed = [
+            2 if type(x) in (int, float) else x for x in cls.__init__.__defaults__
+        ]
+        monkeypatch.setattr(cls.__init__, '__defaults__', tuple(changed))
+    assert (
+        load_model(path).recipe
+        == load_model(tmp_path / 'v2.pt').recipe
+        == before.recipe
+    )
+
+
+def test_format_1_pins_every_option_that_exists():
+    """A new option needs the value that gives format 1 its old behaviour."""
+    for name, pinned in _DEFAULTS_1.items():
+        assert with_defaults(class_of(name), {}).keys() == pinned.keys(), name
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from torch_geometric_mesh.training import cluster_tiles
 
 
 @pytest.mark.parametrize('context', [0, 8])
-def test_face_ids_come_back_exactly(context):  # Scenario 8
+def test_face_ids_come_back_exactly(context):
     mesh = MT.KMeansClusters(83)(grid(40, 30, noise=0.1))
     mesh.y = torch.arange(2400)
     out, visits = torch.full((2400,), -1), torch.zeros(2400)

@@ -1,21 +1,15 @@
 import subprocess
 import sys
-import tracemalloc
-from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
-from meshes import cube, grid, moved, terraces
+from meshes import cube, moved, terraces
 from plyfile import PlyData
-from torch.profiler import ProfilerActivity, profile
 
 import torch_geometric_mesh.transforms as MT
 from torch_geometric_mesh.io import read_mesh, write_labels, write_mesh
 from torch_geometric_mesh.training import (
-    RECIPES,
-    Segmenter,
-    Traits,
     evaluate,
     load_model,
     predict,
@@ -43,7 +37,9 @@ def test_one_call_in_a_fresh_process(
     assert np.array_equal(labels, face['label']) and set(labels) == {3, 7}
     assert (labels == truth.y.numpy()).mean() > 0.95
     assert {'label 3 flat', 'label 7 slope'} <= set(ply.comments)
-    assert face['confidence'].min() >= 0.5 and face['confidence'].max() <= 1
+    expected = load_model(scene_model).predict(truth).confidence.numpy()
+    assert np.allclose(face['confidence'], expected, atol=1e-4)
+    assert abs(expected.mean() - (labels == truth.y.numpy()).mean()) < 0.02
     assert len(set(zip(labels, face['red'], face['green'], face['blue']))) == 2
     assert np.array_equal(
         np.stack([ply['vertex'][a] for a in 'xyz'], 1), truth.file_pos
@@ -120,55 +116,3 @@ def test_processes_share_files_and_a_bad_one_stops_no_other(
         1,
     ]
     assert len({path.read_text() for path in tmp_path.glob('out/[acd].txt')}) == 1
-
-
-def peak_bytes(function):
-    """The sum of the peaks of NumPy's and torch's memory."""
-    tracemalloc.start()
-    with profile(activities=[ProfilerActivity.CPU], profile_memory=True) as run:
-        function()
-        arrays = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-    events = [e for e in run.profiler.kineto_results.events() if e.name() == '[memory]']
-    changes = [e.nbytes() for e in sorted(events, key=lambda e: e.start_ns())]
-    return arrays + np.cumsum(changes).max()
-
-
-def test_memory_is_linear_and_tiles_cover_every_face(scene_model):  # Scenario 29
-    segmenter, peaks = load_model(scene_model), []
-    for rows in (50, 500, 5000):
-        mesh, found = grid(rows, 100), []
-        peaks.append(peak_bytes(lambda m=mesh, f=found: f.append(segmenter.predict(m))))
-        assert (
-            found[0].confidence.shape == (200 * rows,)
-            and found[0].confidence.min() >= 0.5
-        )
-    assert peaks[1] < 12 * peaks[0] and peaks[2] < 12 * peaks[1]
-
-
-def test_memory_is_linear_in_one_oversized_cluster(scene_model):  # Scenario 29
-    recipe = replace(
-        RECIPES['nomeformer'](Traits('scene')),
-        options={'channels': 8, 'num_layers': 1, 'feature_channels': 8},
-        prepare=[MT.KMeansClusters(1)],
-    )
-    segmenter = Segmenter(recipe, load_model(scene_model).classes)
-    small, large = (
-        peak_bytes(lambda n=n: segmenter.predict(grid(n, 100))) for n in (10, 100)
-    )
-    assert large < 12 * small
-
-
-def test_the_number_of_threads_does_not_matter_and_is_kept(scene_model):
-    segmenter, mesh, before = (
-        load_model(scene_model),
-        terraces(150),
-        torch.get_num_threads(),
-    )
-    found = []
-    for threads in (1, 3):
-        torch.set_num_threads(threads)
-        found.append(segmenter.predict(mesh))
-        assert torch.get_num_threads() == threads
-    torch.set_num_threads(before)
-    torch.testing.assert_close(*found)

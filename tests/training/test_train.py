@@ -53,9 +53,7 @@ def test_a_scene_model_learns_and_keeps_its_best_weights(scene_model, scenes):
 
 
 @pytest.mark.parametrize('model', [None, 'meshformer', 'nomeformer'])
-def test_three_shapes_train_and_their_unit_does_not_matter(
-    tmp_path, model
-):  # Scenarios 1, 12
+def test_three_shapes_train_and_their_unit_does_not_matter(tmp_path, model):
     for seed in range(3):
         write_mesh(pear(seed), tmp_path / f'data/{seed}.obj')
     segmenter = train(
@@ -80,7 +78,7 @@ def test_a_finished_model_is_replaced_only_when_asked(scenes, save):
     assert history(out)[-1]['seconds'] >= 0.2 and load_model(out).classes.ids == [3, 7]
 
 
-def test_fine_tuning_six_classes_into_four(tmp_path):  # Scenario 33
+def test_fine_tuning_six_classes_into_four(tmp_path):
     write_mesh(grid(12, 12), tmp_path / 'data/a.off')
     write_labels(torch.arange(288) // 48, tmp_path / 'data/a.txt')
     old = train(tmp_path / 'data', tmp_path / 'six.pt', max_steps=2, log=False)
@@ -101,7 +99,7 @@ def test_fine_tuning_six_classes_into_four(tmp_path):  # Scenario 33
     assert 'nan' not in str(evaluate(new, tmp_path / 'data').to_dict())
 
 
-def test_an_unlabelled_batch_has_zero_loss_and_gradient():  # Scenario 33
+def test_an_unlabelled_batch_has_zero_loss_and_gradient():
     logits, weight = torch.randn(5, 3, requires_grad=True), torch.rand(3)
     loss = masked_cross_entropy(logits, torch.full((5,), -1))
     assert loss == 0 and not torch.autograd.grad(loss, logits)[0].any()
@@ -178,7 +176,7 @@ def test_texture_is_used_where_geometry_says_nothing(tmp_path):
     assert plain.model.texture is None
 
 
-def test_a_tiny_set_is_learnt_by_heart(tmp_path):  # Scenario 32
+def test_a_tiny_set_is_learnt_by_heart(tmp_path):
     mesh = pear()
     mesh.y = torch.randint(3, (320,))
     write_mesh(mesh, tmp_path / 'data/a.ply')

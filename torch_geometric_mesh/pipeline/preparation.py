@@ -20,8 +20,7 @@ _NO_INPUT = {
     'corner',
     'edge_index',
     'edge_attr',
-    'file_pos',
-    'label_kind',
+    'label_source',
     'labels_by_name',
     'source_node',
     'x',
@@ -51,7 +50,7 @@ class Preparation:
     def __call__(self, data: Data) -> Data:
         mesh = raw_inputs(data)
         size, num_faces = face_size(mesh), mesh.num_nodes
-        out = self.steps(mesh)
+        out = without(self.steps(mesh), 'file_pos')
         if len(out.get('source_node', range(out.num_nodes))) != num_faces:
             raise ValueError(
                 f"the 'prepare' steps turn {num_faces} faces into {out.num_nodes} "

@@ -117,7 +117,9 @@ class Segmenter(torch.nn.Module):
         if not 0 < scale < torch.inf:
             raise ValueError(f"'scale' must be positive, got {scale}")
         mesh = without(raw_inputs(data), 'y')
-        mesh.pos, mesh.origin = mesh.pos * scale, mesh.origin * scale
+        for key in ('pos', 'origin', 'file_pos'):
+            if key in mesh and scale != 1:
+                mesh[key] = mesh[key] * scale
         self._warn_of_differences(mesh)
         prepared = self.prepare(mesh)
         nodes, source = self.probabilities(prepared), prepared.get('source_node')

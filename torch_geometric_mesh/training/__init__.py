@@ -14,7 +14,7 @@ from ..pipeline import (
 )
 from ..pipeline.metrics import Scores
 from ..utils.precision import autocast, fast_bfloat16
-from .evaluate import Report, evaluate
+from .evaluate import evaluate
 from .fit import fit
 from .loop import Loop
 from .loss import masked_cross_entropy

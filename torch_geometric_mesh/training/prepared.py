@@ -1,4 +1,3 @@
-import hashlib
 import random
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -14,8 +13,10 @@ from ..datasets.store import load_data, save_data
 from ..io.texture import texture_file
 from ..pipeline.preparation import Preparation, raw_inputs
 from ..utils.errors import naming
+from ..utils.files import PathLike
 from ..utils.fingerprint import fingerprint
 from ..utils.kernel import thread_stream
+from ..utils.outputs import file_digest
 from .samples import seed_everything
 from .sources import mesh_names
 
@@ -32,7 +33,7 @@ class PreparedMeshes(Sequence[Data]):
         self, meshes: Sequence[Data], prepare: Preparation, folder: Path, log: bool
     ) -> None:
         self._folder = folder / f'prepared-{fingerprint((__version__, prepare))}'
-        image_digest = cache(file_digest)  # Tiles may share an atlas.
+        image_digest = cache(digest_if_present)  # Tiles may share an atlas.
         self.contents, names = [], mesh_names(meshes)
         for index in range(len(meshes)):
             mesh = raw_inputs(meshes[index])
@@ -87,9 +88,5 @@ def _draws(build: Callable[[int], None], index: int) -> bool:
     return generators() != before
 
 
-def file_digest(path: str | Path) -> str | None:
-    """The SHA-256 of a file, or ``None`` if there is none."""
-    if not Path(path).is_file():
-        return None
-    with open(path, 'rb') as file:
-        return hashlib.file_digest(file, 'sha256').hexdigest()
+def digest_if_present(path: PathLike) -> str | None:
+    return file_digest(path) if Path(path).is_file() else None

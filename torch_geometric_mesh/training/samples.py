@@ -14,7 +14,7 @@ from ..pipeline.preparation import face_size, without
 from ..pipeline.recipe import compose
 from ..transforms import TextureSamples, TextureStats
 
-_UNUSED = ('file_pos', 'corner', 'polygon', 'source_node', 'mesh_face_size')
+_UNUSED = ('polygon', 'source_node', 'mesh_face_size')
 
 
 def seed_everything(*key: int) -> None:

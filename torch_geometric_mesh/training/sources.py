@@ -1,7 +1,7 @@
 """The labelled meshes that training starts from: a folder, or any dataset."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Sized
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from torch_geometric.data import Data
 from ..data import MeshData, as_mesh
 from ..datasets import Classes, ClassMap, MeshFolder, held_out, held_out_region
 from ..datasets.listing import list_meshes
+from ..io import mesh_digest
 from ..io.classes import Label
 from ..utils.files import PathLike
 
@@ -19,11 +20,13 @@ Meshes = PathLike | Sequence[Data]
 
 
 class Splits(NamedTuple):
-    """Raw meshes whose ``y`` holds ``classes``, and a report on them for the user."""
+    """Raw meshes whose ``y`` holds ``classes``, the digests of those that train, and
+    a report for the user."""
 
     train: Any
     val: Any
     classes: Classes
+    digests: list[str]
     report: str
     label_sources: Iterable[str] = ()
 
@@ -66,11 +69,11 @@ def load_splits(
         return _from_dataset(data, val, classes, ignore, val_fraction, seed)
     elif classes or ignore:
         raise ValueError("give 'classes' and 'ignore' to the MeshFolder itself")
+    report = data.describe() if val is None else _report(data, val, data.classes)
     val = data.validation() if val is None else val
-    report = (
-        f'Meshes: {len(data)} to train, {len(val)} to validate\nClasses: {data.classes}'
+    return Splits(
+        data, val, data.classes, data.digests, report, label_sources=data.label_sources
     )
-    return Splits(data, val, data.classes, report)
 
 
 def _from_dataset(
@@ -91,11 +94,11 @@ def _from_dataset(
     names = getattr(data, 'class_names', None) or data[0].get('class_names', [])
     ids = sorted({i for values, _ in found for i in values.tolist() if i >= 0})
     named = {str(i): names[i] if i < len(names) else str(i) for i in ids}
-    skipped = [*ignore, *(key for key, name in named.items() if name in ignore)]
-    table = Classes.from_mapping(classes or named, skipped)
+    labels = [Label(key, name, 0) for key, name in named.items()]
+    table = Classes.from_labels(labels, classes, ignore)
     if not len(table):
         raise ValueError('no training face has a label')
-    places = table.require([Label(key, name, 0) for key, name in named.items()])
+    places = table.require(labels)
     lookup = dict(zip(ids, places.tolist()))
 
     train = _Encoded(data, range(len(data)), lookup)
@@ -113,8 +116,12 @@ def _from_dataset(
             _Encoded(data, np.flatnonzero(mask).tolist(), lookup)
             for mask in (~is_val, is_val)
         )
-    report = f'Meshes: {len(train)} to train, {len(held)} to validate\nClasses: {table}'
-    return Splits(train, held, table, report)
+    digests = [mesh_digest(train[i]) for i in range(len(train))]
+    return Splits(train, held, table, digests, _report(train, held, table))
+
+
+def _report(train: Sized, val: Sized, classes: Classes) -> str:
+    return f'Meshes: {len(train)} to train, {len(val)} to validate\nClasses: {classes}'
 
 
 def _labelled(data: Sequence[Data], index: int) -> MeshData:

@@ -17,7 +17,7 @@ from ..utils.fingerprint import fingerprint
 from ..utils.precision import best_device, uses_bfloat16
 from .choosing import recipe_for
 from .fit import check_budget, fit
-from .prepared import PreparedMeshes, file_digest
+from .prepared import PreparedMeshes, digest_if_present
 from .processes import is_first_process
 from .run_folder import RunFolder
 from .samples import seed_everything
@@ -133,7 +133,7 @@ def train(
         )
         if is_first:
             # By the digest of `out`, a run replaces only the file it was told to.
-            files = [file_digest(path) for path in (out, init) if path]
+            files = [digest_if_present(path) for path in (out, init) if path]
             meshes = train_set.contents, val_set.contents, asdict(splits.classes)
             run.claim(fingerprint((recipe.to_dict(), meshes, seed, files)), overwrite)
             if run.state.exists() and log:
@@ -176,9 +176,12 @@ def _new_segmenter(
 ) -> Segmenter:
     seed_everything(seed)
     if start is None:
-        return Segmenter(recipe, splits.classes)
-    start.recipe = recipe
-    return with_classes(start, splits.classes)
+        segmenter = Segmenter(recipe, splits.classes)
+    else:
+        start.recipe = recipe
+        segmenter = with_classes(start, splits.classes)
+    segmenter.trained_on = sorted({*segmenter.trained_on, *splits.digests})
+    return segmenter
 
 
 def _describe(recipe: Recipe) -> str:

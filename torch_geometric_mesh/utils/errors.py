@@ -64,6 +64,7 @@ def raise_together(errors: Sequence[Exception]) -> None:
         first, *rest = map(message_of, errors)
         names = [message.partition(': ')[0] for message in rest]
         others = ', '.join(names[:5] + ['...'] * (len(names) > 5))
-        raise ValueError(Message(first, f' ({len(rest)} more failed: {others})'))
+        text = Message(first, f' ({len(rest)} more failed: {others})')
+        raise ValueError(text) from errors[0]
     if errors:
         raise errors[0]
