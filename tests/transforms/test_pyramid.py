@@ -71,7 +71,17 @@ def test_a_sphere_is_convex_and_has_known_distances():
     assert inner == pytest.approx(-1 / (2 * radius), rel=0.1)
 
 
-def test_a_shape_needs_no_pose_or_unit_but_has_a_hand():
+def test_a_faces_own_features_and_links_need_no_pose_or_unit():
+    mesh = MT.RandomWarp(0.3)(pear())
+    turned = MT.RandomRotate3D(180)(moved(mesh, 40.0, 1000))
+    a, b = (BOTH[0](m).pyramid[0] for m in (mesh, turned))
+    own = [*range(5), *range(8, 15)]  # The others are of the patch, which pose decides.
+    torch.testing.assert_close(
+        (a.x[:, own], a.edge_attr), (b.x[:, own], b.edge_attr), atol=1e-4, rtol=0
+    )
+
+
+def test_an_aligned_shape_has_one_pyramid_in_any_pose_but_has_a_hand():
     def describe(mesh):
         return BOTH[0](MT.AlignAxes()(mesh))
 
