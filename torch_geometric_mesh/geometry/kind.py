@@ -111,7 +111,8 @@ def _traits(
 ) -> _Traits:
     face = to_array(weld_vertices(pos))[face]
     repair = repair_surface(pos, face)
-    face = to_array(repair.weld)[face[:, repair.kept]].copy()
+    kept = to_array(repair.kept)
+    face = to_array(repair.weld)[face.take(kept, 1)]
     _, begin, end = open_sides(face, *edge_fans(face))
     rim = np.linalg.norm(pos[begin] - pos[end], axis=1).sum() / sample.radius
 
@@ -129,7 +130,7 @@ def _traits(
         sides=int(((outer & facing).mean(1) > 0.04).sum()) if flat > 0.45 else 0,
         furnished=any(abs(stance(sample, axis).settled) > 0.04 for axis in planes),
         cuts=len(cut_planes(sample, axes[0])),
-        pieces=None if y is None else _pieces(pos, face, to_array(y)[repair.kept]),
+        pieces=None if y is None else _pieces(pos, face, to_array(y)[kept]),
     )
 
 
