@@ -21,6 +21,13 @@ class Patch(NamedTuple):
     keep: Array  # [R, C]
 
 
+def waves(points: Array, length: float, rng: np.random.Generator) -> Array:
+    """Smooth noise of deviation 1 at each point, with waves about this long."""
+    frequency = rng.normal(0, 4 / length, (3, 8))
+    phase = points @ frequency + rng.uniform(0, 2 * np.pi, 8)
+    return np.sin(phase.astype(np.float32)).sum(1) / 2
+
+
 class Town:
     """Four by four lots: two crossing streets, houses, parks and yards."""
 

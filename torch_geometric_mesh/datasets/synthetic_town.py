@@ -3,7 +3,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from PIL import Image
+from scipy import ndimage
 from tqdm import tqdm
 
 from ..data import MeshData
@@ -12,38 +12,22 @@ from ..io import write_mesh
 from ..utils.arrays import Array
 from ..utils.files import PathLike
 from ._download import new_folder
-from ._town_shapes import SHRUB, TILE, TREE, Patch, Town
+from ._town_looks import cell_colors, paint
+from ._town_shapes import SHRUB, TILE, TREE, Patch, Town, waves
 from .base import SPLITS
 from .cache import Source
 from .hessigheim3d import Hessigheim3D
 
-# How each class looks from the air: red, green, blue and grain.
-_LOOKS = np.array(
-    [
-        (104, 134, 66, 12),
-        (126, 126, 128, 5),
-        (110, 112, 140, 4),
-        (104, 98, 94, 6),
-        (156, 84, 66, 12),
-        (204, 196, 178, 6),
-        (72, 108, 54, 20),
-        (62, 100, 50, 24),
-        (146, 122, 94, 14),
-        (168, 162, 150, 9),
-        (134, 96, 84, 9),
-    ],
-    np.float32,
-)
-_PIXELS = 4  # Along each side of a grid cell.
-_SURFACE = 4700.0  # About the square metres in a tile.
+_SURFACE = 4000.0  # A tile's square metres, less those of merged cells.
 
 
 class SyntheticTown(Hessigheim3D):
     """A seeded synthetic town, written in H3D's layout and read by its loader.
 
     It has H3D's 11 classes, two atlases a tile, UTM coordinates, vertices split at
-    seams, non-manifold edges and unlabelled faces. It is far simpler than a real
-    town: scores on it show that a pipeline works, and nothing more.
+    seams, non-manifold edges and unlabelled faces. Like a photogrammetric mesh, it has
+    irregular triangles, noise, rounded corners, shadows, and colours that classes
+    share. It is still far simpler than a real town, and scores on it are higher.
 
     Args:
         num_tiles: How many tiles of 52 x 52 m train, validate and test.
@@ -63,8 +47,9 @@ class SyntheticTown(Hessigheim3D):
         **kwargs: Any,
     ) -> None:
         self.num_tiles, self.faces_per_tile, self.seed = num_tiles, faces_per_tile, seed
-        # Each town has a folder of its own, never that of real data.
-        name = '-'.join(map(str, ['synthetic', *num_tiles, faces_per_tile, seed]))
+        # Each town has a folder of its own, never that of real data. The number in
+        # its name changes whenever the same arguments give another town.
+        name = '-'.join(map(str, ['synthetic2', *num_tiles, faces_per_tile, seed]))
         super().__init__(Path(root, name), *args, **kwargs)
 
     def sources(self) -> list[Source]:
@@ -94,26 +79,21 @@ def _tile(
     folder: Path, corner: tuple, faces: int, rng: np.random.Generator
 ) -> MeshData:
     town = Town((2 * _SURFACE / faces) ** 0.5, rng)
-    atlases = [town.patches[:1], town.patches[1:]]
+    colors = cell_colors(town.patches, town.cell, rng)
+    atlases = [slice(1), slice(1, None)]
     paths = [str(folder / f'{folder.name}_{i}.jpg') for i in range(len(atlases))]
     parts, count = [], 0
-    for number, (patches, path) in enumerate(zip(atlases, paths)):
-        for patch, vertex_uv in zip(patches, _paint(patches, path, rng)):
-            face, y = _triangles(patch)
-            points = patch.points.reshape(-1, 3)
+    for number, (atlas, path) in enumerate(zip(atlases, paths)):
+        patches = town.patches[atlas]
+        for patch, vertex_uv in zip(patches, paint(patches, colors[atlas], path, rng)):
+            points, face, y = _triangles(patch, rng)
             parts.append((points, face + count, y, vertex_uv[face], 0 * y + number))
             count += len(points)
     pos, face, y, uv, texture_id = map(np.concatenate, zip(*parts))
 
-    # Noise and terrain move all copies of a vertex together.
-    pos = pos.round(4)
-    weld = weld_vertices(pos).numpy()
-    roughness = np.full((len(pos), 1), 0.02)
-    roughness[face[np.isin(y, (SHRUB, TREE))]] = 0.15
-    noise = town.cell * roughness * rng.standard_normal(pos.shape)
     centroid = face_centroids(torch.from_numpy(pos), torch.from_numpy(face.T)).numpy()
+    pos = _reconstructed(pos.round(4), face, y, town.cell, rng) + corner
     y[centroid[:, 0] > 0.9 * TILE] = -1  # As where H3D's laser scan ends.
-    pos = pos + noise[weld] + corner
     pos[:, 2] += 1.5 * np.sin(pos[:, 0] / 31) + np.cos(pos[:, 1] / 23)
     return MeshData.from_coordinates(
         pos.round(4),
@@ -125,35 +105,42 @@ def _tile(
     )
 
 
-def _triangles(patch: Patch) -> tuple[Array, Array]:
-    rows, columns = patch.label.shape
-    a = np.arange((rows + 1) * (columns + 1)).reshape(rows + 1, -1)[:-1, :-1][
-        patch.keep
-    ]
-    b = a + columns + 1
-    face = np.stack([a, b, b + 1, a, b + 1, a + 1], 1).reshape(-1, 3)
-    return face, patch.label[patch.keep].repeat(2)
+def _triangles(patch: Patch, rng: np.random.Generator) -> tuple[Array, Array, Array]:
+    """Cuts a patch into triangles of uneven size and shape: points, faces, labels."""
+    points, label, keep = patch
+    rows, columns = label.shape
+    ids = np.arange((rows + 1) * (columns + 1)).reshape(rows + 1, -1)
+    # Other patches join this one at its rim and where its class changes.
+    kind = np.pad(np.where(keep, label, -1), 1, constant_values=-1)
+    around = np.stack([kind[:-1, :-1], kind[1:, :-1], kind[:-1, 1:], kind[1:, 1:]])
+    free = (around == around[0]).all(0) & (around[0] >= 0)
+
+    slide = free[..., None] * rng.uniform(-0.3, 0.3, (2, *ids.shape, 1))
+    points = points + sum(s * np.gradient(points, axis=k) for k, s in enumerate(slide))
+    # Some blocks of 2 x 2 free points merge into one.
+    block = ndimage.minimum_filter(free, 2, mode='constant', origin=-1)[::2, ::2]
+    block &= rng.random(block.shape) < 0.25
+    i, j = np.indices(ids.shape)
+    ids = np.where(block[i // 2, j // 2], ids[i // 2 * 2, j // 2 * 2], ids)
+
+    ring = np.stack([ids[:-1, :-1], ids[1:, :-1], ids[1:, 1:], ids[:-1, 1:]], -1)[keep]
+    ring = np.where(rng.random((len(ring), 1)) < 0.5, ring, np.roll(ring, 1, 1))
+    face = ring[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3)
+    whole = (face != np.roll(face, 1, 1)).all(1)
+    return points.reshape(-1, 3), face[whole], label[keep].repeat(2)[whole]
 
 
-def _paint(patches: list[Patch], path: str, rng: np.random.Generator) -> list[Array]:
-    """Packs the patches into one atlas, row by row; returns their points' UVs."""
-    sizes = np.array([patch.label.shape for patch in patches]) * _PIXELS
-    width = max(sizes[:, 1].max(), int(sizes.prod(1).sum() ** 0.5))
-    places = np.zeros_like(sizes)
-    top = left = height = 0
-    for i in np.argsort(-sizes[:, 0], kind='stable'):
-        if left + sizes[i, 1] > width:
-            top, left = height, 0
-        places[i] = top, left
-        left, height = left + sizes[i, 1], max(height, top + sizes[i, 0])
-
-    image, uvs = np.zeros((height, width, 3), np.uint8), []
-    for patch, (top, left), (rows, columns) in zip(patches, places, sizes):
-        look = _LOOKS[patch.label.repeat(_PIXELS, 0).repeat(_PIXELS, 1)]
-        grain = look[..., 3:] * rng.standard_normal((rows, columns, 1), np.float32)
-        color = look[..., :3] * rng.uniform(0.8, 1.2) + rng.normal(0, 6, 3) + grain
-        image[top : top + rows, left : left + columns] = color.clip(0, 255)
-        row, column = np.indices(patch.points.shape[:2]).reshape(2, -1) * _PIXELS
-        uvs.append(np.stack([(left + column) / width, 1 - (top + row) / height], 1))
-    Image.fromarray(image).save(path, quality=90)
-    return uvs
+def _reconstructed(
+    pos: Array, face: Array, y: Array, cell: float, rng: np.random.Generator
+) -> Array:
+    """Rounds corners and adds dents and noise, to all copies of a vertex alike."""
+    weld = weld_vertices(pos).numpy()
+    corner = weld[face].ravel()
+    pull = (pos[face].mean(1, keepdims=True) - pos[face]).reshape(-1, 3)
+    count = np.bincount(corner, minlength=len(pos)).clip(1)
+    move = np.stack([np.bincount(corner, p, len(pos)) / count for p in pull.T], 1) / 2
+    roughness = np.ones((len(pos), 1))
+    roughness[weld[face[np.isin(y, (SHRUB, TREE))]]] = 3
+    dents = np.stack([waves(pos, 3, rng) for _ in range(3)], 1)
+    move += roughness * (0.05 * dents + 0.04 * cell * rng.standard_normal(pos.shape))
+    return pos + move[weld]
