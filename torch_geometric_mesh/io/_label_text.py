@@ -195,7 +195,7 @@ def _lists_faces(lines: list[str], faces: int | None) -> bool:
     ):
         return False
     is_table = len(rows) > 2 * len(names) and {*map(len, rows)} == {2}
-    if is_table or any(map(_ERROR_CELL.match, names)):
+    if is_table or any(_ERROR_CELL.match(n) or _NUMBER.fullmatch(n) for n in names):
         return False
     if len(names) > 1 and any(len(row) > 1 for row in rows):
         return True
