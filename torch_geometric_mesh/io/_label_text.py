@@ -84,7 +84,7 @@ def read_label_text(
     if len(every_line) - sum(map(tally.__getitem__, skipped)) not in sizes:
         skipped |= {s for s, n in tally.items() if n == 1 and _is_comment(s, known)}
     lines = [line for line in every_line if line not in skipped]
-    if not lines:
+    if not lines or (len(lines) == 1 and is_label_name(lines[0])):
         raise ValueError('the file holds no labels')
     if _lists_faces(lines, faces):
         return _read_face_lists(lines, faces)
