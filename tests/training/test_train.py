@@ -78,6 +78,7 @@ def test_a_finished_model_is_replaced_only_when_asked(scenes, save):
     assert history(out)[-1]['seconds'] >= 0.2 and load_model(out).classes.ids == [3, 7]
 
 
+@pytest.mark.filterwarnings('ignore:training saw')
 def test_fine_tuning_six_classes_into_four(tmp_path):
     write_mesh(grid(12, 12), tmp_path / 'data/a.off')
     write_labels(torch.arange(288) // 48, tmp_path / 'data/a.txt')
@@ -136,6 +137,8 @@ def test_a_killed_run_goes_on_from_its_last_epoch(scenes, tmp_path):
 
 def test_two_processes_report_the_scores_of_one(scenes, tmp_path, monkeypatch):
     monkeypatch.setenv('CUDA_VISIBLE_DEVICES', '')
+    for name, value in {'NTASKS': '1', 'PROCID': '0', 'JOB_NAME': 'job'}.items():
+        monkeypatch.setenv(f'SLURM_{name}', value)  # As under sbatch -n 1.
     data, out = shutil.copytree(scenes, tmp_path / 'data'), tmp_path / 'model.pt'
     # Three meshes that score differently: a padded share would count one twice.
     noisy = terraces(10)

@@ -102,7 +102,7 @@ def as_loggers(logger: Any, folder: PathLike | None) -> list[Any]:
     from lightning.fabric.loggers import TensorBoardLogger
 
     try:
-        return [TensorBoardLogger(folder, 'tensorboard', version='')]
+        return [TensorBoardLogger(Path(folder), 'tensorboard', version='')]
     except ModuleNotFoundError:
         raise ValueError('TensorBoard is missing: pip install tensorboard') from None
 

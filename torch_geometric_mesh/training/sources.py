@@ -61,8 +61,8 @@ def load_splits(
     if isinstance(data, str | os.PathLike):
         if val is not None:
             raise ValueError("'val' goes with a dataset; a folder has val/ for that")
-        options = {'classes': classes, 'ignore': ignore, 'seed': seed}
-        data = MeshFolder(data, val_fraction=val_fraction, **options, **folder_options)
+        folder_options |= {'classes': classes, 'ignore': ignore, 'seed': seed}
+        data = MeshFolder(data, val_fraction=val_fraction, **folder_options)
     elif folder_options['labels'] is not None:
         raise ValueError("'labels' goes with a folder; a dataset's labels are its 'y'")
     elif not isinstance(data, MeshFolder):

@@ -8,8 +8,10 @@ from torch_geometric.data import Data
 from ..pipeline import Segmenter
 from ..pipeline.metrics import Scores
 from ..pipeline.segmenter import Evaluation, likeliest
+from ..utils.kernel import thread_stream
 
 _KEPT_NODES = 50_000
+_MESHES_AT_ONCE = 4
 
 
 class Validation(NamedTuple):
@@ -34,15 +36,21 @@ class Validation(NamedTuple):
         kept, y = torch.empty(0, size), torch.empty(0, dtype=torch.long)
         # The nodes with the lowest random ranks are an even sample of all so far.
         ranks, generator = torch.empty(0), torch.Generator().manual_seed(0)
-        for mesh in meshes:
+
+        def run(mesh: Data) -> tuple[Data, Tensor]:
+            return mesh, segmenter.probabilities(mesh, mesh.y >= 0, views)
+
+        was_training = segmenter.training
+        segmenter.eval()  # Once for all threads.
+        for mesh, nodes in thread_stream(run, meshes, _MESHES_AT_ONCE):
             known = mesh.y >= 0
-            nodes = segmenter.probabilities(mesh, known, views)
             result.update(likeliest(mesh, nodes), mesh)
             new = torch.rand(int(known.sum()), generator=generator)
             ranks = torch.cat([ranks, new])
             ranks, index = ranks.topk(min(_KEPT_NODES, len(ranks)), 0, False, False)
             kept = torch.cat([kept, nodes[known]])[index]
             y = torch.cat([y, mesh.y[known]])[index]
+        segmenter.train(was_training)
         return cls(getattr(result, segmenter.recipe.select_by), kept, y)
 
     @classmethod
