@@ -27,7 +27,7 @@ class Survey(NamedTuple):
         radius: The unit, in that of the mesh.
         area: Its area.
         points: Points spread evenly by area, in random order, ``[N, 3]``.
-        normals: Their unit normals, of either sign, ``[N, 3]``.
+        normals: Their unit normals as stored, ``[N, 3]``.
         vertices: ``[V, 3]``.
     """
 

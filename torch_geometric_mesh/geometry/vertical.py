@@ -29,8 +29,8 @@ def find_vertical(pos: Tensor | Array, face: Tensor | Array) -> Tensor:
     In Earth-centred coordinates it is the ellipsoid's normal. Otherwise it is the
     direction in which things stand on level ground, made exact by the walls and by the
     borders of a tile. A coordinate axis is preferred, above all +z, and is returned
-    exactly, so a hillside is not levelled. Windings and far floaters play no part, and
-    of several sites the largest decides.
+    exactly, so a hillside is not levelled. Windings need not be right, far floaters
+    play no part, and of several sites the largest decides.
 
     Shapes:
         pos ``[V, 3]`` in the file's float64 coordinates, face ``[3, F]`` -> ``[3]``
@@ -91,13 +91,15 @@ def _vertical(sample: Survey) -> Array:
     if up is not None:
         level = np.abs(sample.normals @ up) > 0.9
         low = (sample.points[level] @ up).sum() / len(level)
-        return _signed(_snapped(up), -30 * low, mapped)
+        return _signed(sample, _snapped(up), -50 * low, mapped)
     up = _refined(sample, ground, candidates)
     along = stance(sample, ground if ground @ up > 0 else -ground)
     evidence = along.rise + 0.4 * along.peaks + 10 * along.enclosed * along.settled
-    # Bare land has hills and hollows alike: only things with steep sides tell.
-    steep = wall_evidence(sample.normals, up[None])[0]
-    return _signed(up, evidence * np.clip(steep / 0.03, 0.05, 1), mapped)
+    # Bare land has hills and hollows alike: only steep things on a ground tell.
+    steep = wall_evidence(sample.normals, np.array([up]))[0]
+    evidence *= np.clip(steep / 0.03, 0.05, 1)
+    evidence *= np.clip(max(along.floor, along.ceiling) / 0.6, 0.05, 1)
+    return _signed(sample, up, evidence, mapped)
 
 
 def _angle(a: Array, b: Array) -> float:
@@ -208,13 +210,20 @@ def _refined(sample: Survey, rough: Array, candidates: list[Array]) -> Array:
         best = ups[wall_evidence(sample.normals[:count], ups).argmax()]
     axis = next((a for a in (_Z, _Y) if _angle(rough, a) < 55), _X)
     found, usual = wall_evidence(sample.normals, np.stack([best, axis]))
-    if found > 1.3 * usual + 0.005:
-        return _snapped(best)
-    return axis
+    # A few trees or one bank can lean any way, so weak evidence needs level ground too.
+    grounds = candidates[0], principal_axes(sample.points)[0]
+    levels = any(_angle(best, ground) < 8 < _angle(axis, ground) for ground in grounds)
+    needed = 2 * usual + 0.02 if levels and _angle(best, axis) > 12 else 3 * usual + 0.1
+    return _snapped(best) if found > needed else axis
 
 
-def _signed(axis: Array, evidence: float, mapped: Array | None) -> Array:
+def _signed(
+    sample: Survey, axis: Array, evidence: float, mapped: Array | None
+) -> Array:
     """``axis`` or its opposite. Near a coordinate axis, the negative must be proven."""
-    nearest = _nearest_axis(axis)
-    doubt = 0.0 if _angle(axis, nearest) > 30 else 0.5 if mapped is None else 0.8
-    return axis if evidence + doubt * np.sign(axis @ nearest) >= 0 else -axis
+    usual = _nearest_axis(axis)
+    doubt = 0.0 if _angle(axis, usual) > 30 else 1.0 if mapped is None else 1.5
+    # Windings never turn a scene over, but they can confirm the usual way up.
+    if sample.normals.mean(0) @ usual > 0.15:
+        doubt *= 3
+    return axis if evidence + doubt * np.sign(axis @ usual) >= 0 else -axis
