@@ -1,19 +1,30 @@
-"""Face accuracy of `tgmesh train` on MeshCNN's releases and on PSB categories.
+"""Scores of `tgmesh train` on MeshCNN's releases, PSB categories and real scans.
 
 Options that are not listed here, such as --max-time 50, go to `tgmesh train`. With
 --split val, a quarter of the training meshes is scored, and the test split is not read.
+For scans it also prints the connected pieces of the prediction as a multiple of the
+truth's, and the cost of a training step at 16 times the faces.
 """
 
 import argparse
+import shutil
+import statistics
 import tempfile
 import time
 from pathlib import Path
 
+import torch
+from changes import sixteen_times
 from common import data_path, spread, tgmesh
 
 from torch_geometric_mesh.datasets import COSEG, HumanBody, LabeledPSB
-from torch_geometric_mesh.io import write_mesh
-from torch_geometric_mesh.training import load_model
+from torch_geometric_mesh.datasets.listing import list_meshes
+from torch_geometric_mesh.geometry import label_pieces
+from torch_geometric_mesh.io import read_labelled_mesh, write_mesh
+from torch_geometric_mesh.training import evaluate, load_model
+from torch_geometric_mesh.training.samples import Samples
+
+SCANS = ('teeth', 'teeth_few', 'rna')
 
 
 def load(name, split, val_fraction):
@@ -54,15 +65,80 @@ def measure(name, split, seeds, options, folder):
     print(f'{line}; {(time.monotonic() - start) / seeds:.0f} s a run', flush=True)
 
 
+def scan_folders(name, split, folder):
+    """The folder to train on, and the one to score."""
+    if split == 'test':
+        return data_path(name, 'train'), data_path(name, 'test')
+    paths = list_meshes(data_path(name))['train']
+    cases = sorted({path.stem.split('_')[0] for path in paths})  # Jaws come in pairs.
+    for path in paths:
+        is_held = cases.index(path.stem.split('_')[0]) % 4 == 0
+        target = folder / ('scored' if is_held else 'data')
+        target.mkdir(exist_ok=True)
+        for file in path.parent.glob(f'{path.stem}.*'):
+            shutil.copy(file, target)
+    return folder / 'data', folder / 'scored'
+
+
+def piece_ratio(model, meshes):
+    def pieces(mesh, y):
+        return int(label_pieces(mesh.welded_face, y).max()) + 1
+
+    found = sum(pieces(mesh, model.predict(mesh).y) for mesh in meshes)
+    return found / sum(pieces(mesh, mesh.y) for mesh in meshes)
+
+
+def step_seconds(model, mesh, steps=20):
+    """The processor time to make a batch of one mesh and to take its gradient."""
+    mesh = mesh.clone()
+    mesh.y = torch.zeros_like(mesh.y)
+    samples, times = Samples([model.prepare(mesh)], model), []
+    for step in range(steps):
+        start = time.process_time()
+        model(samples.batch(model.recipe.batch_size, step)).sum().backward()
+        times.append(time.process_time() - start)
+    return statistics.median(times)
+
+
+def measure_scans(name, split, seeds, options, folder):
+    train, scored = scan_folders(name, split, folder)
+    (paths,) = list_meshes(scored).values()
+    meshes, reports, ratios = list(map(read_labelled_mesh, paths)), [], []
+    for seed in range(seeds):
+        out = folder / f'{seed}.pt'
+        tgmesh('train', train, '--out', out, '--seed', seed, *options)
+        model = load_model(out)
+        reports.append(evaluate(model, scored, log=False))
+        ratios.append(piece_ratio(model, meshes))
+    line = (
+        f'{name} {split}, {" ".join(options)}: accuracy '
+        f'{spread([r.by_count.accuracy for r in reports], 2)}, mean IoU '
+        f'{spread([r.by_count.mean_iou for r in reports])}'
+    )
+    if reports[0].by_vertex:
+        line += f', vertex accuracy {spread([r.by_vertex.accuracy for r in reports])}'
+    fine, plain = (
+        step_seconds(model, m) for m in (*sixteen_times(meshes[0]), meshes[0])
+    )
+    print(
+        f'{line}; {spread(ratios, 2)} times the true pieces; a step costs '
+        f'{fine / plain:.2f} times as much at 16 times the faces',
+        flush=True,
+    )
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
-    parser.add_argument('names', help='of human,vases,chairs,aliens,Airplane,FourLeg')
+    parser.add_argument(
+        'names', help='of human,vases,chairs,aliens,Airplane,FourLeg,' + ','.join(SCANS)
+    )
     parser.add_argument('--split', default='test', choices=['val', 'test'])
     parser.add_argument('--seeds', type=int, default=3)
     args, options = parser.parse_known_args()
     for name in args.names.split(','):
         with tempfile.TemporaryDirectory() as folder:
-            measure(name, args.split, args.seeds, options, Path(folder))
+            run = measure_scans if name in SCANS else measure
+            run(name, args.split, args.seeds, options, Path(folder))
 
 
 if __name__ == '__main__':

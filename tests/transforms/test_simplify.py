@@ -38,3 +38,8 @@ def test_texels_show_the_same_picture():
     mesh.texels = picture(mesh).byte()
     out = MT.Simplify(100, evenness=1.0)(mesh)
     assert (out.texels - picture(out)).abs().mean() < 1.5
+
+
+def test_random_shares():
+    sizes = [MT.RandomSimplify(0.25, p=0.7)(sphere(2)).num_nodes for _ in range(30)]
+    assert 79 <= min(sizes) < 120 and 4 <= sizes.count(320) <= 16

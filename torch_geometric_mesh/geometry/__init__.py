@@ -14,6 +14,7 @@ from .repair import repair_surface
 from .sampling import farthest_points
 from .simplify import simplify
 from .sites import find_sites
+from .smooth import clean_probabilities, label_pieces
 from .spectrum import (
     component_eigenvectors,
     heat_kernel_signature,
@@ -23,6 +24,7 @@ from .vertical import find_vertical
 from .weld import used_vertices, weld_vertices
 
 __all__ = [
+    'clean_probabilities',
     'component_eigenvectors',
     'face_adjacency',
     'face_areas_normals',
@@ -35,6 +37,7 @@ __all__ = [
     'heat_kernel_signature',
     'inward_faces',
     'kmeans',
+    'label_pieces',
     'laplacian',
     'laplacian_eigenpairs',
     'local_heights',

@@ -26,24 +26,30 @@ Levels = list[dict[str, Array]]
 def shape_pyramid(
     pos: Tensor, face: Tensor, counts: Sequence[int], seed: int
 ) -> Levels:
-    """``counts`` patches and regions, described without regard to pose or unit."""
-    points, faces, _ = _in_unit_cube(pos, face)
+    """Levels of ``counts`` pieces, described without regard to pose or unit. The last
+    two are the patches and the regions."""
+    points, faces, _ = in_unit_cube(pos, face)
     levels, parents = [face_level(points, faces)], []
     rng = np.random.default_rng(seed)
     # Patches are smaller where faces are, since that is where the detail is.
-    for count, power in zip(counts, (0.5, 1)):
-        parent, size = grow_patches(levels[-1], levels[-1].area ** power, count, rng)
+    weight = levels[0].area ** 0.5
+    for count in counts:
+        if len(levels) == len(counts):
+            weight = levels[-1].area
+        parent, size = grow_patches(levels[-1], weight, count, rng)
         parents.append(parent)
         levels.append(merge(levels[-1], parent, size))
+        weight = np.bincount(parent, weight)
     parents.append(np.zeros(size, np.int64))
     levels.append(merge(levels[-1], parents[-1], 1))
     levels = [_at_unit_area(level, levels[-1]) for level in levels]
 
-    context, geodesic, skew = shape_context(levels[1], levels[2], parents[1])
+    patches, regions = levels[-3:-1]
+    context, geodesic, skew = shape_context(patches, regions, parents[-2])
     near = np.tile(np.arange(size), (size, 1))
     out = _describe(levels, parents, [level.area for level in levels], -1, 1.0, 0.2)
-    out[1]['x'] = np.hstack([out[1]['x'], context])
-    out[2] |= _pairs(near, pair_features(levels[2], near, -1, geodesic, skew))
+    out[-2]['x'] = np.hstack([out[-2]['x'], context])
+    out[-1] |= _pairs(near, pair_features(regions, near, -1, geodesic, skew))
     return out
 
 
@@ -51,7 +57,7 @@ def scene_pyramid(
     pos: Tensor, face: Tensor, sizes: Sequence[int], neighbors: int, up: int, seed: int
 ) -> Levels:
     """Patches and regions of ``sizes`` faces, described by what is around them."""
-    points, faces, unit = _in_unit_cube(pos, face)
+    points, faces, unit = in_unit_cube(pos, face)
     levels, parents = [face_level(points, faces)], []
     rng = np.random.default_rng(seed)
     for each in sizes:
@@ -70,7 +76,7 @@ def scene_pyramid(
     return out
 
 
-def _in_unit_cube(pos: Tensor, face: Tensor) -> tuple[Array, Array, float]:
+def in_unit_cube(pos: Tensor, face: Tensor) -> tuple[Array, Array, float]:
     points, faces = mesh_arrays(pos, face)
     if faces.size == 0:
         raise ValueError('the mesh has no faces')
@@ -103,7 +109,7 @@ def _describe(
     for i, parent in enumerate(parents):
         level = levels[i]
         out.append({'x': piece_features(level, levels[i + 1], parent, up, unit)})
-        if i < 2:
+        if i < len(parents) - 1:
             out[i] |= {
                 'edge_index': np.stack([level.other, link_owners(level)]),
                 'edge_attr': link_features(level, up, flat),

@@ -1,6 +1,7 @@
 """A network with all that it takes to label a raw mesh, and the file that holds it."""
 
 from .checkpoint import load_model, save_model, with_classes
+from .cleanup import CleanParts
 from .recipe import Network, Optimization, Processing, Recipe
 from .recipes import RECIPES, Traits
 from .registry import register
@@ -9,6 +10,7 @@ from .tiling import ClusterTiles, Tile, Tiling, cluster_tiles
 
 __all__ = [
     'RECIPES',
+    'CleanParts',
     'ClusterTiles',
     'Network',
     'Optimization',

@@ -13,6 +13,7 @@ from .heat_kernel_signature import HeatKernelSignature
 from .kmeans_clusters import KMeansClusters
 from .laplacian_eigenvectors import LaplacianEigenvectors
 from .local_heights import LocalHeights
+from .match_template import MatchTemplate, TemplateFeatures
 from .normalize_area import NormalizeArea
 from .orient_faces import OrientFaces
 from .pyramid import ScenePyramid, ShapePyramid
@@ -23,9 +24,10 @@ from .random_feature_scale import RandomFeatureScale
 from .random_mirror import RandomMirror
 from .random_rotate_3d import RandomRotate3D
 from .random_stretch import RandomStretch
+from .random_swap_sides import RandomSwapSides
 from .random_warp import RandomWarp
 from .repair_surface import RepairSurface
-from .simplify import Simplify
+from .simplify import RandomSimplify, Simplify
 from .texture_jitter import TextureJitter
 from .texture_samples import TextureSamples
 from .texture_stats import TextureStats
@@ -45,6 +47,7 @@ __all__ = [
     'KMeansClusters',
     'LaplacianEigenvectors',
     'LocalHeights',
+    'MatchTemplate',
     'MeshTransform',
     'NormalizeArea',
     'OrientFaces',
@@ -54,12 +57,15 @@ __all__ = [
     'RandomFeatureScale',
     'RandomMirror',
     'RandomRotate3D',
+    'RandomSimplify',
     'RandomStretch',
+    'RandomSwapSides',
     'RandomWarp',
     'RepairSurface',
     'ScenePyramid',
     'ShapePyramid',
     'Simplify',
+    'TemplateFeatures',
     'TextureJitter',
     'TextureSamples',
     'TextureStats',

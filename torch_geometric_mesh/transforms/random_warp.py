@@ -1,6 +1,7 @@
 import math
 
 import torch
+from torch import Tensor
 
 from ..data import MeshData
 from .base import MeshTransform
@@ -25,8 +26,13 @@ class RandomWarp(MeshTransform):
     def forward(self, data: MeshData) -> MeshData:
         corners = data.pos.index_select(0, data.face[0, :: 1 + data.num_nodes // 1000])
         size = float((corners - corners.mean(0)).square().mean().sqrt()) or 1.0
-        waves, amplitudes = torch.randn(2, _WAVES, 3).to(data.pos)
-        phases = 2 * math.pi * torch.rand(_WAVES).to(data.pos)
-        bend = torch.addmm(phases, data.pos, waves.T / size).sin_()
-        data.pos = data.pos + bend @ (self.std * size / _WAVES**0.5 * amplitudes)
+        data.pos = warped(data.pos, size, self.std)
         return data
+
+
+def warped(points: Tensor, size: float, std: float) -> Tensor:
+    """:class:`RandomWarp` on points whose coordinates deviate by ``size``."""
+    waves, amplitudes = torch.randn(2, _WAVES, 3).to(points)
+    phases = 2 * math.pi * torch.rand(_WAVES).to(points)
+    bend = torch.addmm(phases, points, waves.T / size).sin_()
+    return points + bend @ (std * size / _WAVES**0.5 * amplitudes)

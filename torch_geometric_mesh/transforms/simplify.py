@@ -9,6 +9,7 @@ from ..geometry import face_areas_normals, simplify
 from ..geometry.transfer import mean_texels, mean_values, vote_labels
 from ..utils.arrays import Array, like, to_array
 from .base import MeshTransform, positive
+from .stand_in import stand_in
 
 _OUTDATED = ('edge_index', 'polygon', 'corner', 'uv', 'texture_id', 'texture_paths')
 
@@ -41,15 +42,36 @@ class Simplify(MeshTransform):
         return simplified(data, self.num_faces, tolerance, self.evenness)
 
 
+class RandomSimplify(MeshTransform):
+    """:class:`Simplify` to a random share of the faces, so that a model learns to label
+    coarser meshes too. Its steps also get cheaper.
+
+    Args:
+        least: The least share; the share's logarithm is uniform.
+        p: The probability of simplifying.
+        evenness: See :class:`Simplify`.
+    """
+
+    def __init__(
+        self, least: float = 0.25, p: float = 0.5, evenness: float = 0.0
+    ) -> None:
+        self.least, self.p, self.evenness = least, p, evenness
+
+    def forward(self, data: MeshData) -> MeshData:
+        if torch.rand(()) >= self.p:
+            return data
+        count = math.ceil(data.num_nodes * self.least ** float(torch.rand(())))
+        out = simplified(data, count, math.inf, self.evenness)
+        del out.source_node
+        return out
+
+
 def simplified(
     data: MeshData, num_faces: int, tolerance: float, evenness: float
 ) -> MeshData:
     """What :class:`Simplify` does to a mesh, of which it may change the attributes."""
-    earlier = data.pop('source_node', None)
     if data.num_nodes <= num_faces:
-        same = torch.arange(data.num_nodes, device=data.face.device)
-        data.source_node = same if earlier is None else earlier
-        return data
+        return stand_in(data, data, torch.arange(data.num_nodes).to(data.face))
     for key in (*data.edge_attrs(), *_OUTDATED):
         data.pop(key, None)
     face = data.welded_face
@@ -85,5 +107,4 @@ def simplified(
             if name == 'color' or values.is_floating_point()
         }
         out.channels = replace(out.channels, face=out.channels.face | means)
-    out.source_node = new.source if earlier is None else new.source[earlier]
-    return out
+    return stand_in(out, data, new.source)

@@ -1,0 +1,233 @@
+"""Cleans the class probabilities of faces: smooth borders, and no speckle."""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.sparse.csgraph import connected_components
+from torch import Tensor
+
+from ..utils.arrays import Array, like, mesh_arrays, to_array
+from ..utils.kernel import kernel
+from ._vectors import dot, f32, face_cross, length, offset
+from .adjacency import face_adjacency, side_neighbors
+from .repair import repair_surface
+
+_CREASE = 0.3  # The distance between unit normals at which a link is half as strong.
+_COLOR_EDGE = 20.0  # Likewise between colours, in 0..255.
+_MIN_JOINED = 0.7  # The share of sides with one neighbour, below which it is repaired.
+_MAX_STEPS = 48
+_MAX_PIECE = 4  # Times `min_area`. A larger piece stays, however unsure it is.
+
+
+class _Surface(NamedTuple):
+    pos: Array
+    face: Array
+    start: Array
+    other: Array
+
+
+def clean_probabilities(
+    pos: Tensor | Array,
+    face: Tensor | Array,
+    probabilities: Tensor,
+    min_area: float = 0.0,
+    reach: float = 1.0,
+    color: Tensor | None = None,
+) -> Tensor:
+    """Smooths the borders between classes, and merges small pieces into their
+    surroundings.
+
+    Near borders, probabilities diffuse from face to face, but hardly across creases
+    and colour edges, so a border settles on those. Where they come from a coarser
+    stand-in, runs of faces have equal rows; the diffusion reaches about as far as such
+    a run is wide, however many faces that is. Winding plays no part.
+
+    Args:
+        pos: ``[V, 3]``.
+        face: Welded faces, ``[3, F]``.
+        probabilities: ``[F, C]``; float32 on the CPU may be changed in place.
+        min_area: A connected piece of one class joins a class that it touches if its
+            lead in probability over that one, summed by area, is less than this. The
+            two columns are then swapped.
+        reach: A factor on the distance of the diffusion; 0 for none.
+        color: Each face's colour in 0..255, ``[F, 3]``.
+    """
+    points, faces = mesh_arrays(pos, face)
+    values = to_array(probabilities, f32)
+    colors = (
+        np.zeros((faces.shape[1], 0), f32) if color is None else to_array(color, f32)
+    )
+    if values.ndim != 2 or not len(values) == len(colors) == faces.shape[1]:
+        raise ValueError(
+            f"'probabilities' and 'color' need a row for each of {faces.shape[1]} faces"
+        )
+    surface = _Surface(points, faces, *side_neighbors(faces))
+    if (np.diff(surface.start) == 1).sum() >= _MIN_JOINED * faces.size:
+        _clean(surface, values, colors, float(min_area), reach)
+        return like(values, probabilities)
+    repair = repair_surface(points, faces)  # It may be a soup, or two-sided.
+    weld, kept, source = map(to_array, (repair.weld, repair.kept, repair.source))
+    faces, values = weld[faces.take(kept, 1)], values[kept]
+    surface = _Surface(points, faces, *side_neighbors(faces))
+    _clean(surface, values, colors[kept], float(min_area), reach)
+    return like(values[source], probabilities)
+
+
+def _clean(
+    surface: _Surface, values: Array, colors: Array, min_area: float, reach: float
+) -> None:
+    y = values.argmax(1)
+    border, width = _find_border(surface, values, y)
+    if steps := min(round(reach**2 * width**2), _MAX_STEPS):
+        band, place = _widen(surface, border, round(1.5 * steps**0.5))
+        _diffuse(values, band, *_conductance(surface, colors, band, place), steps)
+        y[band] = values[band].argmax(1)
+        border = band
+    if min_area > 0:
+        _merge_pieces(surface, values, y, border, min_area)
+
+
+def label_pieces(face: Tensor | Array, y: Tensor | Array) -> Tensor:
+    """Numbers the connected pieces in which all faces have one label.
+
+    Shapes:
+        welded face ``[3, F]``, y ``[F]`` -> ``[F]``
+    """
+    links, labels = to_array(face_adjacency(face)), to_array(y)
+    links = links[:, labels[links[0]] == labels[links[1]]]
+    graph = sp.coo_array((np.ones(links.shape[1], bool), links), (len(labels),) * 2)
+    return like(connected_components(graph, False)[1].astype(np.int64), face)
+
+
+@kernel
+def _find_border(surface: _Surface, values: Array, y: Array) -> tuple[Array, float]:
+    """The faces beside another class, and how many faces wide a run of equal rows is
+    there, going by the share of links at which the row changes."""
+    _, _, start, other = surface
+    is_border, links, changes = np.zeros(len(y), np.bool_), 1, 1
+    for f in range(len(y)):
+        for e in range(start[3 * f], start[3 * f + 3]):
+            is_border[f] |= y[other[e]] != y[f]
+    for f in range(0, len(y), 1 + len(y) // 50_000):
+        top = values[f, y[f]]
+        if top < 1:  # Rows that are certain are equal anyway.
+            for e in range(start[3 * f], start[3 * f + 3]):
+                links += 1
+                changes += values[other[e], y[f]] != top
+    return np.flatnonzero(is_border), links / changes
+
+
+@kernel
+def _widen(surface: _Surface, border: Array, rings: int) -> tuple[Array, Array]:
+    """The faces within ``rings`` of the border, and each face's place among them."""
+    _, face, start, other = surface
+    place, queue = (
+        np.full(face.shape[1], -1, np.int32),
+        np.empty(face.shape[1], np.int32),
+    )
+    place[border], queue[: len(border)] = 0, border
+    head, tail = 0, len(border)
+    while head < tail and place[queue[head]] < rings:
+        f = queue[head]
+        for e in range(start[3 * f], start[3 * f + 3]):
+            if place[other[e]] < 0:
+                place[other[e]], queue[tail] = place[f] + 1, other[e]
+                tail += 1
+        head += 1
+    band = np.flatnonzero(place >= 0)
+    place[band] = np.arange(len(band))
+    return band, place
+
+
+@kernel
+def _conductance(
+    surface: _Surface, color: Array, band: Array, place: Array
+) -> tuple[Array, Array]:
+    """For each side of each face in the band, the place of a face across it and the
+    share of the difference that flows in a step: ``[N, 3]`` twice."""
+    pos, face, start, other = surface
+    across, flow = np.zeros((len(band), 3), np.int32), np.zeros((len(band), 3), f32)
+    for i, f in enumerate(band):
+        n = face_cross(pos, face, f)
+        for k in range(3):
+            if start[3 * f + k] == start[3 * f + k + 1]:
+                continue
+            g = other[start[3 * f + k]]
+            if place[g] >= 0:
+                m = face_cross(pos, face, g)
+                cosine = dot(n, m) / (length(n) * length(m))
+                for c in range(3):
+                    runs_alike = face[c, g] == face[k, f] and (
+                        face[(c + 1) % 3, g] == face[(k + 1) % 3, f]
+                    )
+                    cosine = -cosine if runs_alike else cosine
+                barrier = (2 - 2 * cosine) / _CREASE**2
+                if color.shape[1]:
+                    change = offset(color, f, color, g)
+                    barrier += dot(change, change) / _COLOR_EDGE**2
+                across[i, k], flow[i, k] = place[g], 0.28 / (1 + barrier**2)
+    return across, flow
+
+
+@kernel
+def _diffuse(
+    values: Array, band: Array, across: Array, flow: Array, steps: int
+) -> None:
+    old = values[band]
+    new = np.empty_like(old)
+    for _ in range(steps):
+        for i in range(len(band)):
+            a, b, c = across[i, 0], across[i, 1], across[i, 2]
+            u, v, w = flow[i, 0], flow[i, 1], flow[i, 2]
+            own = f32(1) - u - v - w
+            for k in range(old.shape[1]):
+                new[i, k] = (
+                    own * old[i, k] + u * old[a, k] + v * old[b, k] + w * old[c, k]
+                )
+        old, new = new, old
+    values[band] = old
+
+
+@kernel
+def _merge_pieces(
+    surface: _Surface, values: Array, y: Array, seeds: Array, min_area: float
+) -> None:
+    """Floods from each seed until its piece is whole or known to be large. The limit
+    doubles from round to round, so that the weakest pieces go first."""
+    pos, face, start, other = surface
+    piece, state = np.empty(len(y), np.int32), np.zeros(len(y), np.int8)
+    mass, touches = np.zeros(values.shape[1]), np.zeros(values.shape[1], np.bool_)
+    large = 127  # The other states are the last round that has seen a face.
+    for turn in range(1, 6):
+        for seed in seeds:
+            if state[seed] >= turn:
+                continue
+            own, head, tail, area = y[seed], 0, 1, 0.0
+            piece[0], state[seed], mass[:], touches[:] = seed, turn, 0, False
+            while head < tail and area < _MAX_PIECE * min_area:
+                f = piece[head]
+                size = length(face_cross(pos, face, f)) / 2
+                head, area = head + 1, area + size
+                for k in range(len(mass)):
+                    mass[k] += size * values[f, k]
+                for e in range(start[3 * f], start[3 * f + 3]):
+                    g = other[e]
+                    if y[g] != own:
+                        touches[y[g]] = True
+                    elif state[g] == large:
+                        area = np.inf
+                    elif state[g] < turn:
+                        state[g], piece[tail] = turn, g
+                        tail += 1
+            if area >= _MAX_PIECE * min_area:
+                state[piece[:tail]] = large
+            elif touches.any():
+                best = np.where(touches, mass, -1).argmax()
+                if mass[own] - mass[best] < min_area * 2.0 ** min(turn - 4, 0):
+                    for f in piece[:tail]:
+                        values[f, own], values[f, best] = (
+                            values[f, best],
+                            values[f, own],
+                        )
+                        y[f], state[f] = best, turn - 1

@@ -1,0 +1,127 @@
+"""What a few labelled shapes say of the recipe that suits their kind."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial import cKDTree
+
+from ...data import MeshData
+from ...geometry import face_areas_normals, label_pieces
+from ...geometry.register import Outline, outline, register
+from ...geometry.transfer import vote_labels
+from ...utils.arrays import Array, to_array
+
+_CANDIDATES = 4
+_MIRROR = np.array([-1, 1, 1] * 2, np.float32)
+_MIN_OVERLAP = 0.25
+_MIN_LEAD = 1.25  # Over the second-best class.
+_MIN_CLEAR = 0.75  # Of the labelled area.
+_LOSS = 0.005  # The share of a class's area that may lie in pieces too small to keep.
+
+
+class Parts(NamedTuple):
+    """The connected pieces of the true labels.
+
+    Attributes:
+        count: How many a typical shape has, crumbs aside.
+        least_share: The share of a shape's area below which a piece is a crumb: those
+            hold at most a two-hundredth of any class.
+    """
+
+    count: float
+    least_share: float
+
+
+def survey_parts(meshes: Sequence[MeshData]) -> Parts:
+    rows, counts = [], []
+    for mesh in meshes:
+        piece = to_array(label_pieces(mesh.welded_face, mesh.y))
+        share = np.bincount(piece, _areas(mesh))
+        share /= share.sum()
+        y = np.empty(len(share))
+        y[piece] = to_array(mesh.y)
+        rows.append(np.stack([share, y])[:, y >= 0])
+        # The exponential of the entropy counts the pieces that matter.
+        counts.append(np.exp(-share @ np.log(share)))
+    share, y = np.hstack(rows)
+    least = [
+        np.quantile(share[y == c], _LOSS, weights=share[y == c], method='inverted_cdf')
+        for c in np.unique(y)
+    ]
+    return Parts(float(np.median(counts)), float(np.quantile(least or [0], 0.1)))
+
+
+class Sketch(NamedTuple):
+    """A shape's outline, and the label of each of its patches."""
+
+    shape: Outline
+    y: Array
+
+    @classmethod
+    def of(cls, mesh: MeshData) -> 'Sketch':
+        shape = outline(mesh.pos, mesh.welded_face)
+        y = np.full(len(shape.points), -1)
+        vote_labels(to_array(mesh.y), _areas(mesh), shape.patch, y)
+        return cls(shape, y)
+
+
+def survey_sides(sketches: Sequence[Sketch], num_classes: int) -> list[int] | None:
+    """What each class becomes in a mirror, or -1 where that is unclear. It is ``None``
+    unless the shapes match their mirror images, and several classes then change places.
+    """
+    pairs = np.zeros((num_classes + 1,) * 2)  # The last is for -1.
+    for shape, y in sketches:
+        nearest = cKDTree(shape.points[:, :3]).query(_mirror_places(shape.points))[1]
+        np.add.at(pairs, (y, y[nearest]), 1)
+    pairs = (pairs + pairs.T)[:-1, :-1]
+    size = pairs.sum(1)
+    overlap = 2 * pairs / (size[:, None] + size + 1e-9)
+    own, best = np.arange(num_classes), overlap.argmax(1)
+    second, first = np.sort(overlap, 1)[:, -2:].T
+    is_clear = first > np.maximum(_MIN_OVERLAP, _MIN_LEAD * second)
+    is_clear &= is_clear[best] & (best[best] == own)
+    # One pair could be the two ends of any long shape.
+    swaps = (is_clear & (best != own)).sum() // 2
+    if swaps < 2 or size[is_clear].sum() < _MIN_CLEAR * size.sum():
+        return None
+    return np.where(is_clear, best, -1).tolist()
+
+
+def survey_template(sketches: Sequence[Sketch], symmetric: bool) -> tuple[Array, float]:
+    """The best template among the shapes, and the share of the labels that the other
+    shapes then foretell by place alone. A ``symmetric`` one is so in x."""
+    shapes, labels = zip(*sketches)
+    owner, y = np.repeat(range(len(shapes)), list(map(len, labels))), np.hstack(labels)
+
+    def score(template: Array) -> float:
+        place = np.vstack([register(shape, template).points[:, :3] for shape in shapes])
+        right = 0
+        for i in range(len(shapes)):
+            own, others = (y >= 0) & (owner == i), (y >= 0) & (owner != i)
+            if own.any() and others.any():
+                nearest = cKDTree(place[others]).query(place[own])[1]
+                right += (y[others][nearest] == y[own]).sum()
+        return right / max((y >= 0).sum(), 1)
+
+    templates = [shape.points for shape in shapes[:_CANDIDATES]]
+    templates = list(map(_symmetric, templates)) if symmetric else templates
+    return max(((t, score(t)) for t in templates), key=lambda pair: pair[1])
+
+
+def _mirror_places(points: Array) -> Array:
+    """Where on a shape each point's mirror image lies, ``[N, 3]``."""
+    image = points * _MIRROR
+    return register(Outline(image, image[:, :3], np.arange(len(image))), points).pos
+
+
+def _symmetric(points: Array) -> Array:
+    """A shape turned so that x crosses its mirror plane, together with its image."""
+    across = points[:, :3] - _mirror_places(points)
+    axes = np.linalg.eigh(across.T @ across)[1][:, ::-1]
+    turned = (points.reshape(-1, 3) @ axes).reshape(-1, 6)
+    return np.stack([turned, turned * _MIRROR], 1).reshape(-1, 6)
+
+
+def _areas(mesh: MeshData) -> Array:
+    return to_array(face_areas_normals(mesh.pos, mesh.face)[0], float) + 1e-30
