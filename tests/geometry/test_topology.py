@@ -1,11 +1,13 @@
 import itertools
+import tracemalloc
 
 import numpy as np
 import pytest
 import torch
-from meshes import cube, soup
+from meshes import cube, plain, soup
 from torch_geometric.utils import is_undirected
 
+import torch_geometric_mesh.transforms as MT
 from torch_geometric_mesh.geometry import (
     face_adjacency,
     face_areas_normals,
@@ -84,3 +86,20 @@ def test_partition_is_compact_and_complete(count):
 def test_many_copies_of_a_face_are_each_others_neighbours_once():
     face = torch.tensor([[0], [1], [2]]).repeat(1, 17)
     assert face_adjacency(face).equal((1 - torch.eye(17)).nonzero().T)
+
+
+@pytest.mark.parametrize(
+    'transform',
+    [MT.FaceGeomFeatures(False), MT.RepairSurface(), MT.Upright(), MT.ShapePyramid()],
+    ids=repr,
+)
+def test_faces_on_one_edge_take_memory_in_proportion(transform):
+    turn = np.linspace(0, 6.28, 4096)
+    pos = np.r_[[(0, 0, -1), (0, 0, 1)], np.c_[np.cos(turn), np.sin(turn), 0 * turn]]
+    data = plain(pos, [(0, 1, 2 + i) for i in range(4096)])
+    transform(data)  # Compiling takes memory too.
+    tracemalloc.start()
+    transform(data)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 4096**2  # Not a byte for each pair.

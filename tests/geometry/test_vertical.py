@@ -9,6 +9,7 @@ import torch_geometric_mesh.transforms as MT
 from torch_geometric_mesh.data import MeshData
 from torch_geometric_mesh.geometry import find_vertical
 from torch_geometric_mesh.geometry.vertical import parse_vertical, upright_rotation
+from torch_geometric_mesh.io import read_mesh
 
 MAP = np.array([513_000.0, 5_427_000.0, 250.0])
 Y_UP = np.array([[1.0, 0, 0], [0, 0, 1], [0, -1, 0]])
@@ -127,3 +128,12 @@ def test_upright_undoes_an_export_with_y_up():
     out = MT.Upright()(MeshData.from_coordinates(pos @ Y_UP.T, mesh.faces.T))
     assert out.mesh_up.tolist() == [[0, 1, 0]]
     assert out.coordinates().equal(torch.from_numpy(pos))
+
+
+def test_a_real_hillside_and_its_ragged_crops_keep_z(real_data):
+    for path in sorted(real_data.glob('drone_site/*/*.obj')):
+        mesh = read_mesh(path)
+        x, y, _ = mesh.centroids().T
+        for crop in (x < np.inf, (x > 0) & (y > 0), (x < 0) & (y > 0), y < 0):
+            up = find_vertical(mesh.coordinates(), mesh.face[:, crop])
+            assert up.tolist() == [0, 0, 1]
