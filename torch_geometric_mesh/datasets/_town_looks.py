@@ -40,8 +40,8 @@ def cell_colors(patches: list[Patch], cell: float, rng: np.random.Generator) -> 
         normals.append(np.cross(a, b).reshape(-1, 3))
         # The sides of one thing follow each other, and share a material.
         if number < 2 or label[0, 0] != patches[number - 1].label[0, 0]:
-            choice = rng.integers(3) if number else 0.4
-        choices.append(np.full(label.size, choice))
+            material = rng.integers(3) if number else 0.4
+        choices.append(np.full(label.size, material))
     center, normal, choice = map(np.concatenate, (centers, normals, choices))
     label = np.concatenate([patch.label.ravel() for patch in patches])
 

@@ -69,7 +69,8 @@ def principal_axes(points: Array) -> Array:
 
 def plane_normals(normals: Array, count: int = 3) -> Array:
     """The directions that most normals share, commonest first, ``[<= count, 3]``."""
-    out, left = [], normals[:2000]
+    out: list[Array] = []
+    left = normals[:2000]
     while len(out) < count and len(left) > 20:
         close = np.abs(left[:150] @ left.T) > math.cos(math.radians(6))
         out.append(principal_axes(left[close[close.sum(1).argmax()]])[2])
@@ -118,7 +119,7 @@ def stance(sample: Survey, axis: Array) -> Stance:
     level = np.abs(sample.normals @ axis) > 0.85
     window = max(3, int(np.count_nonzero(np.bincount(cell)) ** 0.5 / 2) | 1)
 
-    shares, bumps, grounds = [], [], []
+    shares, bumps, gaps = [], [], []
     for height in (z, -z):
         low = np.full(shape[0] * shape[1], np.inf)
         np.minimum.at(low, cell, height)
@@ -131,13 +132,14 @@ def stance(sample: Survey, axis: Array) -> Stance:
         on_ground = np.bincount(cell, level & (above < 0.3), len(low)) > 0
         shares.append(on_ground.sum() / seen.sum())
         bumps.append(np.log(0.02 + (low[seen] - ground[seen]) / size).mean())
-        grounds.append(above)
-    below, above = grounds[1], grounds[0]
+        gaps.append(above)
+    above, below = gaps
     between = (above > 0.3) & (below > 0.3)
     settled = ((below - above)[between] / (below + above)[between]).sum()
     return Stance(
         seen.sum() * size**2 / sample.area,
-        *shares,
+        shares[0],
+        shares[1],
         bumps[1] - bumps[0],
         _peaks(np.c_[x, y, np.ones_like(x)], z, cell, shape),
         settled / len(z),
@@ -174,7 +176,7 @@ def cut_planes(sample: Survey, axis: Array) -> Array:
     normal = np.cross(u, v)
     normal /= np.linalg.norm(normal, axis=1, keepdims=True) + 1e-300
     on = np.abs(normal @ rim.T - np.vecdot(normal, rim)[:, None]) < 5e-5
-    on &= (np.abs(normal @ axis) < 0.75)[:, None] & normal.any(1)[:, None]
+    on &= (np.abs(normal @ axis) < 0.75)[:, None] & np.any(normal, axis=1, keepdims=True)
     out = []
     while (count := on.sum(1)).max() >= max(8, len(rim) / 12):
         members = on[count.argmax()].copy()

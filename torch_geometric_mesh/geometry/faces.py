@@ -39,8 +39,8 @@ def neighbor_angles(normal: Tensor, face: Tensor) -> Tensor:
     r"""The angle between a face's normal and its neighbour's across each side.
 
     Angles are in radians, from 0 (flat) to :math:`\pi`. Column ``k`` is the side
-    from corner ``k`` to the next. Several neighbours give their mean angle and
-    none gives 0. A face without area is nobody's neighbour.
+    from corner ``k`` to the next. Several neighbours give the mean angle of up to 16
+    and none gives 0. A face without area is nobody's neighbour.
 
     Shapes:
         normal ``[F, 3]``, face ``[3, F]`` -> ``[F, 3]``

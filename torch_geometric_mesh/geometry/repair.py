@@ -1,5 +1,6 @@
 """Finds what belongs to the way a surface is stored: gaps, copies and floaters."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -169,6 +170,6 @@ def _leaders(pos: Array, table: Array) -> Array:
 def _cube_code(x: float, y: float, z: float) -> int:
     code = 0
     for value in (x, y, z):
-        code = (code + np.int64(np.floor(value))) * 0x1E3779B97F4A7C15
+        code = (code + math.floor(value)) * 0x1E3779B97F4A7C15
         code ^= code >> 32
     return code
