@@ -176,7 +176,7 @@ def cut_planes(sample: Survey, axis: Array) -> Array:
     normal = np.cross(u, v)
     normal /= np.linalg.norm(normal, axis=1, keepdims=True) + 1e-300
     on = np.abs(normal @ rim.T - np.vecdot(normal, rim)[:, None]) < 5e-5
-    on &= (np.abs(normal @ axis) < 0.75)[:, None] & np.any(normal, axis=1, keepdims=True)
+    on[(np.abs(normal @ axis) >= 0.75) | ~normal.any(1)] = False
     out = []
     while (count := on.sum(1)).max() >= max(8, len(rim) / 12):
         members = on[count.argmax()].copy()
