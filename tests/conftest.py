@@ -4,9 +4,11 @@ from pathlib import Path
 import pytest
 import torch
 from meshes import BROKEN, terraces
+from safetensors.torch import save_file
 
 from torch_geometric_mesh.io import write_mesh
 from torch_geometric_mesh.training import train
+from torch_geometric_mesh.transforms import ImageEncoder
 
 
 @pytest.fixture(autouse=True)
@@ -59,3 +61,36 @@ def scene_model(scenes, tmp_path_factory):
     path = tmp_path_factory.mktemp('model') / 'model.pt'
     train(scenes, path, max_steps=60, log=False)
     return path
+
+
+@pytest.fixture(scope='session')
+def encoder_folder(tmp_path_factory):
+    """A tiny ResNet with random weights, stored as timm stores its own."""
+    torch.manual_seed(0)
+    layers = {('conv1', 'bn1'): (4, 3, 7)}
+    for stage, before, after in (
+        ('layer1.0', 4, 4),
+        ('layer2.0', 4, 8),
+        ('layer3.0', 8, 16),
+    ):
+        layers[f'{stage}.conv1', f'{stage}.bn1'] = after, before, 3
+        layers[f'{stage}.conv2', f'{stage}.bn2'] = after, after, 3
+        if before != after:
+            layers[f'{stage}.downsample.0', f'{stage}.downsample.1'] = after, before, 1
+    state = {}
+    for (conv, norm), (out, into, side) in layers.items():
+        state[f'{conv}.weight'] = torch.randn(out, into, side, side) / (
+            side * into**0.5
+        )
+        state |= {
+            f'{norm}.{k}': torch.rand(out) + 0.5 for k in ('weight', 'running_var')
+        }
+        state |= {f'{norm}.{k}': torch.randn(out) / 9 for k in ('bias', 'running_mean')}
+    folder = tmp_path_factory.mktemp('encoder')
+    save_file(state, folder / 'model.safetensors')
+    return folder
+
+
+@pytest.fixture(scope='session')
+def encoder(encoder_folder):
+    return ImageEncoder.pretrained(encoder_folder)

@@ -33,6 +33,23 @@ def class_map(text: str) -> dict[str, str]:
     return {key: name or key for key, name in found if key}
 
 
+def add_scale(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        '--scale',
+        type=float,
+        metavar='FACTOR',
+        help="brings a scene to the training data's unit, as 0.001 for mm to m",
+    )
+
+
+def add_up(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        '--up',
+        metavar='AXIS',
+        help="a scene's vertical, as y, --up=-z or 0.3,0,0.9 (default: detected)",
+    )
+
+
 def add_processes(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         '--devices',

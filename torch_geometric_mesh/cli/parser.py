@@ -2,7 +2,7 @@ import argparse
 from typing import NoReturn
 
 from .. import __version__
-from .arguments import LABELS, add_processes, items
+from .arguments import LABELS, add_processes, add_scale, add_up, items
 from .train import add_train_arguments
 
 _MODEL = "show labels in this model's classes, merged and ignored as in training"
@@ -40,12 +40,8 @@ def build_parser() -> argparse.ArgumentParser:
     add('model', help='a file from tgmesh train')
     add('meshes', nargs='+', metavar='mesh', help='files, or folders of them')
     add('--out', required=True, metavar='DIR', help='the folder for the results')
-    add(
-        '--scale',
-        type=float,
-        metavar='FACTOR',
-        help="brings a scene to the training data's unit, as 0.001 for mm to m",
-    )
+    add_scale(predict)
+    add_up(predict)
     add(
         '--overwrite',
         action='store_true',
@@ -59,12 +55,15 @@ def build_parser() -> argparse.ArgumentParser:
     )
     add_processes(predict)
 
-    add = command('evaluate', 'score a model on labelled meshes').add_argument
+    evaluate = command('evaluate', 'score a model on labelled meshes')
+    add = evaluate.add_argument
     add('model', help='a file from tgmesh train')
     add('data', help='a mesh, a folder of them, or one with test/ or val/')
     add('--split', choices=['train', 'val', 'test'], help='(default: test, else val)')
     add('--labels', metavar='SOURCE', help=LABELS)
     add('--ignore', type=items, metavar='LABELS', help=_IGNORE)
+    add_scale(evaluate)
+    add_up(evaluate)
     add(
         '--picture',
         metavar='PNG',

@@ -1,6 +1,6 @@
 import argparse
 
-from .arguments import LABELS, add_processes, class_map, count, items
+from .arguments import LABELS, add_processes, add_up, class_map, count, items
 
 
 def add_train_arguments(train: argparse.ArgumentParser) -> None:
@@ -32,6 +32,13 @@ def add_train_arguments(train: argparse.ArgumentParser) -> None:
         metavar='NAMES',
         help="the files' properties to use as features, as intensity,curvature",
     )
+    add(
+        '--encoder',
+        metavar='SOURCE',
+        help='a pretrained ResNet for coloured meshes: its name on the model hub, '
+        'its folder, or none (default: timm/resnet18.a1_in1k)',
+    )
+    add_up(train)
     add('--batch-size', type=count, metavar='N', help="(default: the model's own)")
     add(
         '--lr',

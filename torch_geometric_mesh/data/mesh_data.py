@@ -19,7 +19,7 @@ _LEVELS = {
     **dict.fromkeys(['pos', 'file_pos', 'weld', 'normal'], 'vertex'),
     **dict.fromkeys(['face', 'x', 'y', 'tex', 'hks', 'cluster', 'batch'], 'face'),
     **dict.fromkeys(['uv', 'texture_id', 'polygon', 'corner', 'confidence'], 'face'),
-    **dict.fromkeys(['eigenvectors', 'texels'], 'face'),
+    **dict.fromkeys(['eigenvectors', 'texels', 'image'], 'face'),
     **dict.fromkeys(['origin', 'ptr'], 'mesh'),
 }
 _PREFIXES = ('vertex', 'face', 'edge', 'mesh')

@@ -22,6 +22,8 @@ from .earth import earth_vertical, in_map_coordinates, refuse_degrees
 
 _X, _Y, _Z = _AXES = np.eye(3)
 
+Vertical = str | Sequence[float]
+
 
 def find_vertical(pos: Tensor | Array, face: Tensor | Array) -> Tensor:
     """Finds the unit vector that points up in a scene.

@@ -8,6 +8,7 @@ from torch.nn import LayerNorm, Linear, ModuleList
 from ..data import PyramidLevel
 from ._basics import mlp
 from .feature_scaler import FeatureScaler
+from .image_embedding import ImageEmbedding
 from .pair_attention import PairBlock
 from .surface_conv import SurfaceConv
 from .texture_encoder import TextureEncoder
@@ -36,10 +37,12 @@ class SurfaceFormer(torch.nn.Module):
         noise: The deviation of training noise on the features above the finest level.
         backend: See :class:`SurfaceConv` and :class:`PairAttention`.
         attention_levels: How many of the coarsest levels attend.
+        image_channels: The columns of ``image``, the features of an image encoder.
+        image_level: The level whose nodes they belong to.
 
     Shapes:
-        ``data.pyramid``, x ``[F, in_channels]``, texels ``[F, texture ** 2, 3]`` ->
-        logits ``[F, out_channels]``
+        ``data.pyramid``, x ``[F, in_channels]``, texels ``[F, texture ** 2, 3]``,
+        image ``[M, image_channels]`` -> logits ``[F, out_channels]``
     """
 
     def __init__(
@@ -56,6 +59,8 @@ class SurfaceFormer(torch.nn.Module):
         noise: float = 0.1,
         backend: str = 'auto',
         attention_levels: int = 1,
+        image_channels: int = 0,
+        image_level: int = 0,
     ) -> None:
         super().__init__()
         depth = len(pyramid_channels)
@@ -69,6 +74,10 @@ class SurfaceFormer(torch.nn.Module):
         self.scalers = ModuleList(map(FeatureScaler, inputs))
         self.embedding = ModuleList(mlp(n, c, c) for n, c in zip(inputs, channels))
         self.texture = TextureEncoder(channels[0], texture) if texture else None
+
+        self.image_level, self.image = image_level, None
+        if image_channels:
+            self.image = ImageEmbedding(image_channels, channels[image_level])
 
         def block(level: int) -> torch.nn.Module:
             if level < depth - attention_levels:
@@ -93,11 +102,16 @@ class SurfaceFormer(torch.nn.Module):
             getattr(module, 'reset_parameters', lambda: None)()
 
     def fit_statistics(
-        self, pyramid: Sequence[PyramidLevel], x: Tensor | None = None
+        self,
+        pyramid: Sequence[PyramidLevel],
+        x: Tensor | None = None,
+        image: Tensor | None = None,
     ) -> None:
         """Takes the inputs' scaling from a batch of training samples."""
         for scaler, features in zip(self.scalers, self._inputs(pyramid, x)):
             scaler.fit(features)  # type: ignore[operator]
+        if self.image is not None and image is not None:
+            self.image.fit(image)
 
     def _inputs(
         self, pyramid: Sequence[PyramidLevel], x: Tensor | None
@@ -132,12 +146,17 @@ class SurfaceFormer(torch.nn.Module):
         pyramid: Sequence[PyramidLevel],
         x: Tensor | None = None,
         texels: Tensor | None = None,
+        image: Tensor | None = None,
     ) -> Tensor:
         maps = [self._embed(*pair) for pair in enumerate(self._inputs(pyramid, x))]
         if self.texture is not None:
             if texels is None:
                 raise ValueError("the model needs 'texels'; apply TextureSamples")
             maps[0] = maps[0] + self.texture(texels)
+        if self.image is not None:
+            if image is None:
+                raise ValueError("the model needs 'image' from an ImageEncoder")
+            maps[self.image_level] = maps[self.image_level] + self.image(image)
 
         for i, level in enumerate(pyramid):
             maps[i] = _run(self.encoder[i], maps[i], level)

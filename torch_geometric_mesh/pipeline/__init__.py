@@ -1,5 +1,6 @@
 """A network with all that it takes to label a raw mesh, and the file that holds it."""
 
+from .cell_tiles import CellTiles
 from .checkpoint import load_model, save_model, with_classes
 from .cleanup import CleanParts
 from .recipe import Network, Optimization, Processing, Recipe
@@ -10,6 +11,7 @@ from .tiling import ClusterTiles, Tile, Tiling, cluster_tiles
 
 __all__ = [
     'RECIPES',
+    'CellTiles',
     'CleanParts',
     'ClusterTiles',
     'Network',

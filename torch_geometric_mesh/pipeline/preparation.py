@@ -10,6 +10,9 @@ from torch_geometric.data import Data
 from ..data import MeshData, as_mesh
 from ..data.structure import owner
 from ..geometry import face_areas_normals
+from ..geometry.vertical import Vertical
+from ..transforms import Upright
+from ..utils.errors import Message, Option
 from .recipe import compose
 
 # What a mesh says of its labels, what only writing needs, and features that a mesh
@@ -47,6 +50,17 @@ class Preparation:
     def __init__(self, steps: Sequence[Any]) -> None:
         self.steps = compose(steps)
 
+    def with_up(self, up: Vertical | None) -> 'Preparation':
+        """The same steps for scenes whose vertical is given, if it is."""
+        steps = self.steps.transforms
+        if up is None:
+            return self
+        if not any(isinstance(step, Upright) for step in steps):
+            raise ValueError(Message('this model does not take ', Option('up')))
+        return Preparation(
+            [Upright(up) if isinstance(s, Upright) else s for s in steps]
+        )
+
     def __call__(self, data: Data) -> Data:
         mesh = raw_inputs(data)
         size, num_faces = face_size(mesh), mesh.num_nodes
@@ -58,6 +72,15 @@ class Preparation:
             )
         out.mesh_face_size = size
         return out
+
+
+def scaled(mesh: MeshData, factor: float) -> MeshData:
+    """A shallow copy with its coordinates multiplied."""
+    out = copy.copy(mesh)
+    for key in ('pos', 'origin', 'file_pos') * (factor != 1):
+        if key in mesh:
+            out[key] = mesh[key] * factor
+    return out
 
 
 def face_size(mesh: MeshData) -> float:

@@ -67,6 +67,8 @@ class Processing:
             probabilities)`` and returning new probabilities ``[F, C]``.
         colors: Which of ``'texture'`` and ``'vertex'`` colours the steps read. A mesh
             with none of them gets a warning.
+        context: How far into the neighbouring tiles of a survey prediction looks, in
+            the meshes' unit.
     """
 
     prepare: list[Any] = field(default_factory=list)
@@ -77,6 +79,7 @@ class Processing:
     views: int = 1
     cleanup: list[Any] = field(default_factory=list)
     colors: tuple[str, ...] = ()
+    context: float = 0.0
 
 
 @dataclass(kw_only=True)

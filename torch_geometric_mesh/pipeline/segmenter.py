@@ -1,4 +1,3 @@
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple
@@ -9,9 +8,9 @@ from torch_geometric.data import Data
 from torch_geometric.utils import scatter
 
 from ..data import MeshData
+from ..data.join import join_meshes
 from ..datasets import Classes
-from ..transforms.color_samples import vertex_colors
-from ..utils.errors import Message, Option
+from ..geometry.vertical import Vertical
 from ..utils.kernel import thread_stream
 from ..utils.precision import autocast
 from .arguments import Arguments
@@ -19,16 +18,16 @@ from .calibration import Calibration
 from .metrics import Scores
 from .preparation import (
     Preparation,
-    face_size,
     node_areas,
     polygon_runs,
     raw_inputs,
+    scaled,
     without,
 )
 from .recipe import Recipe, compose
+from .suitability import check_colors, check_scene_options, check_unit
 from .tiling import Tile
 
-_SCALE_TOLERANCE = 8
 _MAX_JOBS = 16
 _NODES_AT_ONCE = 2_000_000  # In the jobs of all threads.
 _BATCH_NODES = {'cuda': 200_000}  # Elsewhere each tile is a pass on its own thread.
@@ -107,49 +106,43 @@ class Segmenter(torch.nn.Module):
             )
         return logits.float()
 
-    def predict(self, data: Data, scale: float = 1.0) -> Prediction:
+    def predict(
+        self,
+        data: Data,
+        scale: float | None = None,
+        up: Vertical | None = None,
+        context: Sequence[MeshData] = (),
+    ) -> Prediction:
         """Labels every face of a raw mesh, which stays as it is.
 
         Args:
             data: The mesh.
-            scale: The training data's units in one of the mesh's; shapes need none.
+            scale: The training data's units in one of a scene's. Without it, a scene
+                that seems to be in another unit is refused. Shapes need none.
+            up: A scene's vertical, as ``'z'``, ``'-y'`` or three numbers. By default it
+                is found from the mesh.
+            context: What surrounds a scene in the same coordinates, such as parts of
+                the neighbouring tiles. It is seen, but not labelled.
         """
-        if not 0 < scale < torch.inf:
-            raise ValueError(f"'scale' must be positive, got {scale}")
+        check_scene_options(scale, up)
         mesh = without(raw_inputs(data), 'y')
-        for key in ('pos', 'origin', 'file_pos'):
-            if key in mesh and scale != 1:
-                mesh[key] = mesh[key] * scale
-        self._warn_of_differences(mesh)
-        prepared = self.prepare(mesh)
-        nodes, source = self.probabilities(prepared), prepared.get('source_node')
+        check_colors(mesh, self.recipe.colors)
+        if scale is None and self.recipe.kind == 'scene' and self.face_size > 0:
+            check_unit(mesh, self.face_size)
+        seen = join_meshes([mesh, *context]) if context else mesh
+        prepared = self.prepare.with_up(up)(scaled(seen, scale or 1))
+        del seen
+        source = prepared.get('source_node', torch.arange(prepared.num_nodes))
+        source = source[: mesh.num_nodes]
+        wanted = torch.zeros(prepared.num_nodes, dtype=torch.bool).index_fill_(
+            0, source, True
+        )
+        nodes = self.probabilities(prepared, wanted)
         del prepared
-        faces = nodes if source is None else nodes.index_select(0, source)
+        faces = nodes.index_select(0, source)
         for step in self.recipe.cleanup:
-            faces = step(mesh, faces.clone() if faces is nodes else faces)
+            faces = step(scaled(mesh, scale or 1), faces)
         return self._decide(mesh, faces, nodes, source)
-
-    def _warn_of_differences(self, mesh: MeshData) -> None:
-        if self.recipe.kind == 'scene' and self.face_size > 0:
-            ratio = face_size(mesh) / self.face_size
-            if not 1 / _SCALE_TOLERANCE < ratio < _SCALE_TOLERANCE:
-                text = (
-                    f"the mesh's faces are {ratio:.3g} times the size of those that "
-                    'the model was trained on, so its labels are unreliable; if it '
-                    'is in another unit, give the factor with '
-                )
-                warnings.warn(Message(text, Option('scale')), stacklevel=3)
-        has = {
-            'texture': 'texture_paths' in mesh,
-            'vertex': vertex_colors(mesh) is not None,
-        }
-        if self.recipe.colors and not any(map(has.get, self.recipe.colors)):
-            what = 'colour' if 'vertex' in self.recipe.colors else 'texture'
-            warnings.warn(
-                f'the model was trained with {what} and the mesh has none, so its '
-                'labels are less accurate',
-                stacklevel=3,
-            )
 
     def predict_prepared(
         self, mesh: Data, only: Tensor | None = None, views: int | None = None

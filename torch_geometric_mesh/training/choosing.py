@@ -1,18 +1,23 @@
 """The recipe for a user's meshes and options."""
 
+import sys
 from collections.abc import Sequence
+from functools import partial
 from itertools import filterfalse
 from typing import Any
 
 from ..data import MeshData
 from ..io.texture import texture_exists
 from ..pipeline import Recipe
+from ..pipeline.recipe import KINDS
 from ..pipeline.recipes import choose_recipe
+from ..pipeline.recipes.choice import kind_of
 from ..transforms.color_samples import vertex_colors
 from ..utils.errors import Message, Option, naming
 from ..utils.precision import best_device
 from .samples import spread
 from .sources import Splits, mesh_names
+from .trial import best_recipe
 
 _MOST_MESHES = 16
 _MOST_FACES = 4_000_000
@@ -24,9 +29,11 @@ def recipe_for(
     kind: str | None,
     texture: bool,
     inputs: Sequence[str],
-    **budget: Any,
+    log: bool,
+    **options: Any,
 ) -> Recipe:
-    """Looks at a few training meshes, spread over the set, and chooses."""
+    """Looks at a few training meshes, spread over the set, and chooses.
+    ``options`` go to :func:`choose_recipe`."""
     meshes = _some_meshes(splits.train)
     if leaks := set(inputs) & set(splits.label_sources):
         text = f'{leaks.pop()!r} holds the labels, so it cannot be one of '
@@ -35,11 +42,12 @@ def recipe_for(
     for label, mesh in meshes.items():
         with naming(label):
             columns = sum(mesh.channel(item).size(1) for item in inputs)
-    recipe = choose_recipe(
-        list(meshes.values()),
+    some = list(meshes.values())
+    choose = partial(
+        choose_recipe,
+        some,
         name,
-        kind,
-        texture,
+        texture=texture,
         vertex_colors=texture
         and any(vertex_colors(mesh) is not None for mesh in meshes.values()),
         inputs=tuple(inputs),
@@ -47,13 +55,21 @@ def recipe_for(
         device=best_device().type,
         num_meshes=len(splits.train),
         num_classes=len(splits.classes),
-        **budget,
+        **options,
     )
-    for label, mesh in meshes.items() if recipe.colors else ():
+    kind = kind or kind_of(some)
+    recipes = [choose(kind=k) for k in ([kind] if kind else KINDS)]
+    for label, mesh in meshes.items() if recipes[0].colors else ():
         for image in filterfalse(texture_exists, mesh.get('texture_paths', [])):
             text = f'{label}: its texture {image} is missing; for geometry alone, use '
             raise FileNotFoundError(Message(text, Option('texture', False)))
-    return recipe
+    if kind:
+        return recipes[0]
+    if log:
+        print(
+            'The meshes could be shapes or scenes; trying both briefly', file=sys.stderr
+        )
+    return best_recipe(recipes, some, splits.classes)
 
 
 def _some_meshes(meshes: Sequence[MeshData]) -> dict[str, MeshData]:

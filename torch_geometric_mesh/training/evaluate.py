@@ -1,12 +1,14 @@
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import torch
 from tqdm import tqdm
 
+from ..data import MeshData
 from ..datasets.listing import list_meshes
 from ..geometry import face_areas_normals
+from ..geometry.vertical import Vertical
 from ..io.classes import label_counts, label_key, listed
 from ..io.convert import polygon_starts, to_mesh
 from ..io.discover import found_labels, mesh_digest, no_truth, without_labels
@@ -15,9 +17,10 @@ from ..io.labels import on_vertices
 from ..pipeline.checkpoint import as_segmenter
 from ..pipeline.metrics import Scores
 from ..pipeline.segmenter import Segmenter
+from ..pipeline.suitability import check_scene_options
 from ..utils.errors import Message, naming
 from ..utils.files import PathLike
-from .predict import predict_naming
+from .neighbors import Neighbors
 from .report import MeshScores, Report
 
 
@@ -28,6 +31,8 @@ def evaluate(
     labels: str | None = None,
     log: bool = True,
     ignore: Iterable[int | str] = (),
+    scale: float | None = None,
+    up: Vertical | None = None,
 ) -> Report:
     """Scores a model on labelled meshes.
 
@@ -44,14 +49,23 @@ def evaluate(
         log: Whether to show progress.
         ignore: Ids, names or classes that count as unlabelled, beside those that
             training ignored.
+        scale: See :meth:`Segmenter.predict`, also for ``up``.
+        up: A scene's vertical.
     """
     found = list_meshes(data, warn=True)
     split = split or next(s for s in ('test', 'val', 'train', 'all') if s in found)
     if split not in found:
         raise ValueError(f'{data}: there is no mesh in {split}/')
-    tally = _Tally(as_segmenter(model), [*map(label_key, ignore)])
+    check_scene_options(scale, up)
+    segmenter = as_segmenter(model)
+    neighbors = Neighbors(found[split], segmenter.recipe.context / (scale or 1))
+
+    def predict(path: Path, mesh: MeshData) -> torch.Tensor:
+        return segmenter.predict(mesh, scale, up, neighbors.around(path)).y
+
+    tally = _Tally(segmenter, [*map(label_key, ignore)])
     paths = tqdm(found[split], 'Evaluating', disable=None if log else True)
-    skipped = [path for path in paths if not tally.add(path, labels)]
+    skipped = [path for path in paths if not tally.add(path, labels, predict)]
     if skipped:
         cause = no_truth(skipped[0], len(skipped) - 1)
         if not tally.meshes:
@@ -82,7 +96,7 @@ class _Tally:
         self.meshes: list[MeshScores] = []
         self.met, self.unscored = set(self.classes.names), 0
 
-    def add(self, path: Path, source: str | None) -> bool:
+    def add(self, path: Path, source: str | None, predict: Callable) -> bool:
         """Scores a mesh, unless its labels are an untouched prediction."""
         with naming(path):
             polygons = read_polygons(path)
@@ -93,8 +107,8 @@ class _Tally:
                 polygons, found.labels, self.ignore
             )
             mesh = without_labels(to_mesh(polygons), path, polygons, found.sources)
+            pred = predict(path, mesh)
         self.met |= {s for x in label_counts(found.labels).values() for s in x[:2]}
-        pred = predict_naming(path, self.segmenter, mesh).y
         on_polygons = pred[polygon_starts(mesh)]
         count = self._score('count', on_polygons, y)
         areas = face_areas_normals(mesh.pos, mesh.face)[0]

@@ -1,21 +1,22 @@
 import sys
-import time
-import warnings
 from collections.abc import Iterable
 from itertools import filterfalse
 from pathlib import Path
 
 from tqdm import tqdm
 
-from ..data import MeshData
+from ..geometry.vertical import Vertical
 from ..io.convert import to_mesh
 from ..io.discover import without_labels
 from ..io.formats import read_polygons
 from ..io.texture import texture_exists
 from ..pipeline.checkpoint import as_segmenter
-from ..pipeline.segmenter import Prediction, Segmenter
-from ..utils.errors import Message, message_of, naming, raise_together
+from ..pipeline.segmenter import Segmenter
+from ..pipeline.suitability import check_scene_options
+from ..utils.errors import naming, raise_together
 from ..utils.files import PathLike
+from ..utils.kernel import thread_stream
+from .neighbors import Neighbors, files_at_once
 from .result_files import ResultFiles, result_paths, write_summary
 
 FORMATS = ('ply', 'obj', 'glb', 'vtp')
@@ -25,20 +26,22 @@ def predict(
     model: PathLike | Segmenter,
     meshes: PathLike | Iterable[PathLike],
     out: PathLike,
-    scale: float = 1.0,
+    scale: float | None = None,
     overwrite: bool = False,
     devices: int = 1,
     num_nodes: int = 1,
     log: bool = True,
     per_vertex: bool = False,
     format: str | None = None,
+    up: Vertical | None = None,
 ) -> list[Path]:
     """Labels mesh files, and writes ``<stem>.txt`` and ``<stem>.ply`` for each.
 
     The text has one class name for each face of the file, in its order. The mesh has
     label, confidence and colour, in the file's coordinates. ``predictions.csv`` lists
     all results in the folder, the most doubtful first. An input is never overwritten,
-    and one bad file does not stop the others.
+    and one bad file does not stop the others. Neighbouring tiles of a survey are
+    labelled with each other as context.
 
     Args:
         model: A model, or its file.
@@ -53,12 +56,14 @@ def predict(
         per_vertex: Whether the text has a label for each vertex of the file instead.
         format: ``'ply'``, ``'obj'``, ``'glb'`` or ``'vtp'``, written with copies of
             its textures. The default is a PLY that refers to them where they lie.
+        up: See :meth:`Segmenter.predict`.
 
     Returns:
         The meshes that were written.
     """
     if format not in (None, *FORMATS):
         raise ValueError(f"'format' must be one of {FORMATS}, got {format!r}")
+    check_scene_options(scale, up)
     results = result_paths(meshes, Path(out), f'.{format or "ply"}')
     jobs, fabric = list(results.items()), None
     if devices * num_nodes > 1:
@@ -68,18 +73,35 @@ def predict(
         jobs = jobs[fabric.global_rank :: fabric.world_size]
     segmenter = as_segmenter(model, None if fabric is None else fabric.device)
 
-    errors = []
-    for path, result in tqdm(jobs, 'Predicting', disable=None if log else True):
-        start = time.monotonic()
+    neighbors = Neighbors([*results], segmenter.eval().recipe.context / (scale or 1))
+
+    def label(path: Path, result: Path) -> int:
+        files = ResultFiles(path, result, overwrite)
+        with naming(path):
+            polygons = read_polygons(path)
+            mesh = to_mesh(polygons)
+            for image in filterfalse(texture_exists, mesh.texture_paths * bool(format)):
+                raise FileNotFoundError(f'{path}: its texture {image} is missing')
+            inputs = without_labels(mesh, path, polygons, [])
+            y, confidence = segmenter.predict(inputs, scale, up, neighbors.around(path))
+        classes = segmenter.classes
+        files.write(
+            polygons, mesh, classes, y, confidence, per_vertex, bool(format), up
+        )
+        return len(polygons.size)
+
+    def attempt(job: tuple[Path, Path]) -> Exception | None:
         try:
-            files = ResultFiles(path, result, overwrite)
-            count = _predict_file(segmenter, files, scale, per_vertex, bool(format))
+            count = label(*job)
         except (ValueError, OSError) as error:
-            errors.append(error)
-            continue
+            return error
         if log:
-            rate = count / (time.monotonic() - start)
-            tqdm.write(f'{result}: {count:,} faces, {rate:,.0f} a second', sys.stderr)
+            tqdm.write(f'{job[1]}: {count:,} faces', sys.stderr)
+        return None
+
+    outcomes = thread_stream(attempt, jobs, files_at_once([*results]))
+    bar = tqdm(outcomes, 'Predicting', len(jobs), disable=None if log else True)
+    errors = [error for error in bar if error]
     is_first = fabric is None or fabric.global_rank == 0
     if fabric is not None:
         errors = gather_and_close(fabric, errors)
@@ -91,36 +113,3 @@ def predict(
             )
     raise_together(errors)
     return list(results.values())
-
-
-def _predict_file(
-    segmenter: Segmenter,
-    files: ResultFiles,
-    scale: float,
-    per_vertex: bool,
-    self_contained: bool,
-) -> int:
-    path = files.source
-    with naming(path):
-        polygons = read_polygons(path)
-        mesh = to_mesh(polygons)
-    for image in filterfalse(texture_exists, mesh.texture_paths * self_contained):
-        raise FileNotFoundError(f'{path}: its texture {image} is missing')
-    inputs = without_labels(mesh, path, polygons, [])
-    y, confidence = predict_naming(path, segmenter, inputs, scale)
-    classes = segmenter.classes
-    files.write(polygons, mesh, classes, y, confidence, per_vertex, self_contained)
-    return len(polygons.size)
-
-
-def predict_naming(
-    path: Path, segmenter: Segmenter, mesh: MeshData, scale: float = 1.0
-) -> Prediction:
-    """:meth:`Segmenter.predict`, with the mesh's file named in errors and warnings."""
-    with naming(path), warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter('always', UserWarning)
-        prediction = segmenter.predict(mesh, scale)
-    for warning in caught:
-        text = Message(f'{path}: ', message_of(warning.message))  # type: ignore[arg-type]
-        warnings.warn(text, warning.category, stacklevel=4)
-    return prediction

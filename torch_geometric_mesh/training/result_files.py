@@ -11,6 +11,7 @@ from torch import Tensor
 
 from ..data import MeshData
 from ..datasets.listing import find_meshes
+from ..geometry.vertical import Vertical
 from ..io import write_labels, write_mesh
 from ..io.classes import Classes, listed
 from ..io.convert import polygon_starts
@@ -91,6 +92,7 @@ class ResultFiles:
         confidence: Tensor,
         per_vertex: bool = False,
         self_contained: bool = False,
+        up: Vertical | None = None,
     ) -> None:
         """Writes the source as read, with each triangle's class and confidence."""
         mesh = copy.copy(mesh)
@@ -113,6 +115,7 @@ class ResultFiles:
                 palette=dict(zip(classes.ids, classes.colors)),
                 comments=[result_comment(ids)],
                 self_contained=self_contained,
+                up=up,
             )
             labels = on_vertices(polygons, ids) if per_vertex else ids
             write_labels(labels, self.text, mesh.class_names)

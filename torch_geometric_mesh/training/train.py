@@ -9,8 +9,10 @@ from typing import Any
 from torch_geometric.data import Data
 
 from ..datasets import ClassMap
+from ..geometry.vertical import Vertical
 from ..pipeline import Recipe, Segmenter, load_model, save_model, with_classes
 from ..pipeline.recipes.choice import check_choice
+from ..transforms.image_encoder import DEFAULT_ENCODER
 from ..utils.errors import Message, Option
 from ..utils.files import PathLike
 from ..utils.fingerprint import fingerprint
@@ -50,6 +52,8 @@ def train(
     *,
     val: Sequence[Data] | None = None,
     inputs: Sequence[str] = (),
+    encoder: PathLike | None = DEFAULT_ENCODER,
+    up: Vertical | None = None,
     batch_size: int | None = None,
     lr: float | None = None,
     logger: Any = None,
@@ -85,6 +89,10 @@ def train(
         log: Whether to report on standard error.
         val: The meshes that validate, if ``data`` is a dataset.
         inputs: Properties of the mesh files that SurfaceFormer gets as features.
+        encoder: The pretrained ResNet that describes coloured meshes: its name on the
+            Hugging Face hub, or its folder. ``None`` or ``'none'`` trains without one.
+        up: The vertical of these scenes, as ``'z'``, ``'-y'`` or three numbers. By
+            default it is found for each mesh. The model does not keep it.
         batch_size: In place of the recipe's, as is ``lr``.
         lr: The peak learning rate.
         logger: A logger, or ``'tensorboard'``.
@@ -116,9 +124,10 @@ def train(
             )
             raise ValueError(Message(text, Option('labels')))
         seed_everything(seed)
-        budget = {'max_time': max_time, 'max_steps': max_steps}
+        known: dict[str, Any] = {'max_time': max_time, 'max_steps': max_steps, 'up': up}
+        known['encoder'] = None if encoder == 'none' else encoder
         name = model if isinstance(model, str) else None
-        recipe = given or recipe_for(splits, name, kind, texture, inputs, **budget)
+        recipe = given or recipe_for(splits, name, kind, texture, inputs, log, **known)
         if is_few and recipe.kind == 'scene':
             splits = load(share)
         changes: dict[str, Any] = {'batch_size': batch_size, 'lr': lr}
@@ -128,14 +137,16 @@ def train(
 
         segmenter = _new_segmenter(recipe, splits, start, seed)
         train_set, val_set = (
-            PreparedMeshes(part, segmenter.prepare, cache, log)
+            PreparedMeshes(part, segmenter.prepare.with_up(up), cache, log)
             for part in (splits.train, splits.val)
         )
         if is_first:
             # By the digest of `out`, a run replaces only the file it was told to.
             files = [digest_if_present(path) for path in (out, init) if path]
             meshes = train_set.contents, val_set.contents, asdict(splits.classes)
-            run.claim(fingerprint((recipe.to_dict(), meshes, seed, files)), overwrite)
+            run.claim(
+                fingerprint((recipe.to_dict(), meshes, seed, files, up)), overwrite
+            )
             if run.state.exists() and log:
                 _say(f'Resuming from {run.state}')
         options = seed, run.path, devices, num_nodes, log, logger, callbacks

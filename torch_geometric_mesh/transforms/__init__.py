@@ -2,6 +2,8 @@
 
 from .align_axes import AlignAxes
 from .base import MeshTransform
+from .cell_jitter import CellJitter
+from .cell_pyramid import CellPyramid
 from .channel_features import ChannelFeatures
 from .color_samples import ColorSamples
 from .face_adjacency import FaceAdjacency
@@ -10,6 +12,7 @@ from .gaussian_jitter import GaussianJitter
 from .geodesic_radius import GeodesicRadius
 from .heat_kernel_noise import HeatKernelNoise
 from .heat_kernel_signature import HeatKernelSignature
+from .image_encoder import ImageEncoder
 from .kmeans_clusters import KMeansClusters
 from .laplacian_eigenvectors import LaplacianEigenvectors
 from .local_heights import LocalHeights
@@ -17,6 +20,7 @@ from .match_template import MatchTemplate, TemplateFeatures
 from .normalize_area import NormalizeArea
 from .orient_faces import OrientFaces
 from .pyramid import ScenePyramid, ShapePyramid
+from .random_cell_crop import RandomCellCrop
 from .random_cluster_crop import RandomClusterCrop
 from .random_crop import RandomCrop
 from .random_face_drop import RandomFaceDrop
@@ -28,14 +32,18 @@ from .random_swap_sides import RandomSwapSides
 from .random_warp import RandomWarp
 from .repair_surface import RepairSurface
 from .simplify import RandomSimplify, Simplify
+from .surface_cells import SurfaceCells
 from .texture_jitter import TextureJitter
 from .texture_samples import TextureSamples
 from .texture_stats import TextureStats
 from .to_face_graph import ToFaceGraph
 from .upright import Upright
+from .view_features import ViewFeatures
 
 __all__ = [
     'AlignAxes',
+    'CellJitter',
+    'CellPyramid',
     'ChannelFeatures',
     'ColorSamples',
     'FaceAdjacency',
@@ -44,6 +52,7 @@ __all__ = [
     'GeodesicRadius',
     'HeatKernelNoise',
     'HeatKernelSignature',
+    'ImageEncoder',
     'KMeansClusters',
     'LaplacianEigenvectors',
     'LocalHeights',
@@ -51,6 +60,7 @@ __all__ = [
     'MeshTransform',
     'NormalizeArea',
     'OrientFaces',
+    'RandomCellCrop',
     'RandomClusterCrop',
     'RandomCrop',
     'RandomFaceDrop',
@@ -65,10 +75,12 @@ __all__ = [
     'ScenePyramid',
     'ShapePyramid',
     'Simplify',
+    'SurfaceCells',
     'TemplateFeatures',
     'TextureJitter',
     'TextureSamples',
     'TextureStats',
     'ToFaceGraph',
     'Upright',
+    'ViewFeatures',
 ]

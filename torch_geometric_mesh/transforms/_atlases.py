@@ -1,4 +1,4 @@
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import torch
 from torch import Tensor
@@ -17,6 +17,15 @@ def fill_from_atlases(
 ) -> Tensor:
     """Sets the textured faces' rows of ``out`` to ``measure(image, uv)``, with one
     atlas in memory at a time."""
+    for path, index in atlas_faces(data):
+        with naming(path):
+            uv = data.uv.index_select(0, index)
+            out[index] = measure(read_texture(path, max_pixels), uv)
+    return out
+
+
+def atlas_faces(data: MeshData) -> Iterator[tuple[str, Tensor]]:
+    """Each atlas that is in use, and its faces."""
     paths = data.get('texture_paths', [])
     ids = data.get('texture_id', torch.full_like(data.face[0], 0 if paths else -1))
     if len(ids) and ids.max() >= len(paths):
@@ -25,9 +34,5 @@ def fill_from_atlases(
             "'texture_paths'"
         )
     for number, path in enumerate(paths):
-        index = (ids == number).nonzero().view(-1)
-        if len(index):
-            with naming(path):
-                uv = data.uv.index_select(0, index)
-                out[index] = measure(read_texture(path, max_pixels), uv)
-    return out
+        if len(index := (ids == number).nonzero().view(-1)):
+            yield path, index

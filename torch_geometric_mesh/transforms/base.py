@@ -9,7 +9,23 @@ from ..data import as_mesh
 from ..data.convert import single_mesh
 
 
-class MeshTransform(BaseTransform):
+class _Transform(BaseTransform):
+    def __repr__(self) -> str:
+        options = ', '.join(f'{key}={value!r}' for key, value in vars(self).items())
+        return f'{type(self).__name__}({options})'
+
+
+class CellTransform(_Transform):
+    """A transform whose ``forward`` is given the result of ``SurfaceCells``."""
+
+    def __call__(self, data: Data) -> Any:
+        single_mesh(data, type(self).__name__)
+        if 'cell_key' not in data:
+            raise ValueError(f'{type(self).__name__} needs the result of SurfaceCells')
+        return super().__call__(data)
+
+
+class MeshTransform(_Transform):
     """A transform whose ``forward`` is given a welded ``MeshData``.
 
     Its attributes are its options, so ``repr`` shows them all.
@@ -21,10 +37,6 @@ class MeshTransform(BaseTransform):
         if not self.takes_batches:
             single_mesh(data, type(self).__name__)
         return self.forward(as_mesh(data))
-
-    def __repr__(self) -> str:
-        options = ', '.join(f'{key}={value!r}' for key, value in vars(self).items())
-        return f'{type(self).__name__}({options})'
 
 
 def positive(name: str, value: int) -> int:

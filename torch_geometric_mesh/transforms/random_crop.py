@@ -33,6 +33,9 @@ class RandomCrop(MeshTransform):
 def random_labelled_face(data: MeshData) -> int:
     """A random face; one with a label, if there is any."""
     if 'y' in data and data.y.shape == (data.num_nodes,):
+        tries = torch.randint(data.num_nodes, (16,))  # They spare a pass over all.
+        if len(hits := tries[data.y[tries].cpu() >= 0]):
+            return int(hits[0])
         labelled = (data.y >= 0).nonzero()
         if len(labelled):
             return int(labelled[torch.randint(len(labelled), ())])

@@ -5,7 +5,7 @@ from .base import MeshTransform
 
 
 class TextureJitter(MeshTransform):
-    """Changes the light on ``texels``, or now and then blacks them out.
+    """Changes the light on ``texels``, or now and then blacks them out, and ``image``.
 
     Args:
         brightness: The deviation of the logarithm of a factor on all channels.
@@ -25,6 +25,9 @@ class TextureJitter(MeshTransform):
         if 'texels' not in data:
             raise ValueError("the mesh has no 'texels'; apply TextureSamples first")
         gain = (self.brightness * torch.randn(()) + self.tint * torch.randn(3)).exp()
-        gain = (gain * (torch.rand(()) >= self.drop)).to(data.texels.device)
+        is_kept = bool(torch.rand(()) >= self.drop)
+        gain = (gain * is_kept).to(data.texels.device)
+        if 'image' in data and not is_kept:
+            data.image = torch.zeros_like(data.image)
         data.texels = (data.texels * gain).round_().clamp_(max=255).byte()
         return data

@@ -1,9 +1,13 @@
 """Messages that name a file, or an option that the user can change."""
 
 import os
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import NamedTuple
+
+_file: ContextVar[object] = ContextVar('file', default=None)
 
 
 class Option(NamedTuple):
@@ -49,13 +53,23 @@ def message_of(problem: BaseException) -> Message:
 
 @contextmanager
 def naming(path: str | os.PathLike[str]) -> Iterator[None]:
-    """Puts the file's name in front of any ``ValueError`` raised inside."""
+    """Puts the file's name in front of any ``ValueError`` raised inside, and of
+    any :func:`warn`."""
+    token = _file.set(path)
     try:
         yield
     except ValueError as error:
         if str(error).startswith(f'{path}: '):
             raise
         raise ValueError(Message(f'{path}: ', message_of(error))) from error
+    finally:
+        _file.reset(token)
+
+
+def warn(text: str) -> None:
+    """A warning that names the file of any enclosing :func:`naming`."""
+    path = _file.get()
+    warnings.warn(text if path is None else Message(f'{path}: ', text), stacklevel=3)
 
 
 def raise_together(errors: Sequence[Exception]) -> None:

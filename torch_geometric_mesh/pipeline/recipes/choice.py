@@ -3,7 +3,8 @@ from statistics import median
 from typing import Any
 
 from ...data import MeshData
-from ...geometry import face_areas_normals
+from ...geometry import find_kind, find_vertical
+from ...geometry.vertical import Vertical, parse_vertical
 from ..preparation import face_size
 from ..recipe import KINDS, Recipe
 from .meshformer import meshformer
@@ -26,23 +27,6 @@ RECIPES: dict[str, Callable[[Traits], Recipe]] = {
 }
 
 
-def describe(mesh: MeshData) -> tuple[str, int]:
-    """Whether a mesh is a ``'shape'`` or a ``'scene'``, and a scene's vertical axis.
-
-    A scene has map coordinates, or is a wide sheet that mostly faces one way.
-    """
-    area, normal = face_areas_normals(mesh.pos, mesh.face)
-    facing = (area @ normal).abs() / area.sum().clamp(min=1e-30)
-    corners = mesh.pos[mesh.face[0]]
-    extent = corners.amax(0) - corners.amin(0)
-    if mesh.origin[0, :2].abs().max() > max(1e4, 20 * extent.max()):
-        return 'scene', 2
-    up = int(facing.argmax())
-    if facing[up] > 0.15 and extent[up] < 0.6 * extent.max():
-        return 'scene', up
-    return 'shape', 2
-
-
 def check_choice(name: str | None, kind: str | None) -> None:
     if name not in (None, *RECIPES):
         raise ValueError(f'the model {name!r} is none of {", ".join(RECIPES)}')
@@ -50,19 +34,28 @@ def check_choice(name: str | None, kind: str | None) -> None:
         raise ValueError(f'the kind {kind!r} is none of {", ".join(KINDS)}')
 
 
+def kind_of(meshes: Sequence[MeshData]) -> str | None:
+    """``'shape'``, ``'scene'``, or ``None`` if the meshes leave it unclear."""
+    return find_kind((m.coordinates(), m.face, m.get('y')) for m in meshes)
+
+
 def choose_recipe(
     meshes: Sequence[MeshData],
     name: str | None = None,
     kind: str | None = None,
     texture: bool = True,
+    up: Vertical | None = None,
     **known: Any,
 ) -> Recipe:
     """The recipe for data like ``meshes``, unless ``name`` or ``kind`` is given.
     ``known`` are further :class:`Traits`."""
     check_choice(name, kind)
-    votes = [describe(mesh) for mesh in meshes]
-    found, up = max(votes, key=votes.count)
+    kind, axis = kind or kind_of(meshes) or 'shape', 2
+    if kind == 'scene':
+        pos, face = meshes[0].coordinates(), meshes[0].face
+        vertical = find_vertical(pos, face) if up is None else parse_vertical(up)
+        axis = int(abs(vertical).argmax())
     size = median(map(face_size, meshes)) or 1.0
     textured = texture and any(mesh.get('texture_paths') for mesh in meshes)
-    traits = Traits(kind or found, up, size, textured, meshes=meshes, **known)
+    traits = Traits(kind, axis, size, textured, meshes=meshes, **known)
     return RECIPES[name or 'surfaceformer'](traits)

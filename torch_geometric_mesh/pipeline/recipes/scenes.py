@@ -1,14 +1,94 @@
+from statistics import fmean
+
 import torch_geometric.transforms as T
 
 from ... import transforms as MT
+from ...data import MeshData
+from ...geometry import face_areas_normals, find_vertical
 from ...nn import SurfaceFormer
+from ..cell_tiles import CellTiles
 from ..recipe import Recipe
 from ..tiling import ClusterTiles
+from .cell_size import cell_size
 from .traits import Traits
+
+_CONTEXT = 24  # In cells, or in faces.
+_LEAST_WALLS = 0.002
+_CONSTRUCTED = 0.2  # Scans have under a tenth of needles, and city models far more.
 
 
 def for_scenes(data: Traits) -> Recipe:
-    """SurfaceFormer on crops of scenes."""
+    """SurfaceFormer on crops of scenes. Its finest level is cells of a fixed size, or
+    the faces of a constructed model that has nothing but its geometry."""
+    is_bare = data.meshes and not (data.colors or data.inputs)
+    if is_bare and fmean(map(_needle_share, data.meshes)) > _CONSTRUCTED:
+        return on_faces(data)
+    return on_cells(data, cell_size(data))
+
+
+def _needle_share(mesh: MeshData) -> float:
+    """The share of triangles that are over five times as long as they are wide."""
+    face = mesh.face[:, :: 1 + mesh.num_nodes // 20_000]
+    longest = (mesh.pos[face] - mesh.pos[face.roll(1, 0)]).square().sum(2).amax(0)
+    return float((longest > 10 * face_areas_normals(mesh.pos, face)[0]).float().mean())
+
+
+def _wall_share(mesh: MeshData) -> float:
+    """The share of the labelled area that is steeper than 75 degrees."""
+    step = 1 + mesh.num_nodes // 20_000
+    pos, face = mesh.coordinates(), mesh.face[:, ::step]
+    area, normal = face_areas_normals(pos, face)
+    area = area * (mesh.y[::step] >= 0) if 'y' in mesh else area
+    is_wall = (normal @ find_vertical(pos, mesh.face).to(normal)).abs() < 0.26
+    return float(area[is_wall].sum() / area.sum().clamp(min=1e-30))
+
+
+def on_cells(data: Traits, size: float) -> Recipe:
+    """For scans."""
+    encoder = data.image_encoder()
+    # Oblique views double the encoder's time, which only labelled walls repay.
+    sides = not data.meshes or max(map(_wall_share, data.meshes)) > _LEAST_WALLS
+    turns = 8 if data.effort > 0.4 else 1
+    channels = (16, 32, 64, 96, 96)
+    depth = len(channels)
+    return Recipe(
+        'surfaceformer',
+        'scene',
+        SurfaceFormer,
+        {
+            'pyramid_channels': (MT.CellPyramid.features + data.input_channels,)
+            * depth,
+            'image_channels': (1 + sides) * encoder.channels if encoder else 0,
+            'image_level': MT.CellPyramid.image_level,
+            'channels': channels,
+            'encoder_layers': (0, 1, 2, 2, 1),
+            'decoder_layers': (1, 1, 1, 1),
+            'attention_levels': 0,
+        },
+        prepare=[
+            MT.Upright(),
+            *data.input_steps(),
+            MT.SurfaceCells(size, data.colors, encoder, turns, sides),
+        ],
+        augment=[MT.RandomCellCrop(48), MT.CellJitter(), MT.CellPyramid(depth, None)],
+        finish=[MT.CellPyramid(depth)],
+        tiling=CellTiles(),
+        context=_CONTEXT * size,
+        colors=data.colors,
+        batch_size=data.batch_size(6),
+        lr=3e-3,
+        weight_decay=0.05,
+        muon=True,
+        balance=0.5,
+        label_smoothing=0.1,
+        ema=0.995,
+        select_by='area',
+    )
+
+
+def on_faces(data: Traits) -> Recipe:
+    """For constructed models, such as those of cities, whose triangles mean something.
+    Subdivision is undone first."""
     cells = [data.face_size * n for n in (2, 8, 32, 128)]
     return Recipe(
         'surfaceformer',
@@ -16,8 +96,7 @@ def for_scenes(data: Traits) -> Recipe:
         SurfaceFormer,
         {
             'pyramid_channels': MT.ScenePyramid.channels,
-            'in_channels': 2 * len(cells) + data.input_channels,
-            'texture': 4 if data.colors else 0,
+            'in_channels': 2 * len(cells),
             'channels': (48, 64, 64),
             'encoder_layers': (2, 2, 1),
             'decoder_layers': (2, 1),
@@ -25,23 +104,23 @@ def for_scenes(data: Traits) -> Recipe:
             'noise': 0.0,
         },
         prepare=[
+            MT.Upright(),
+            MT.RepairSurface('scene'),
+            MT.Simplify(tolerance=data.face_size / 2000),
             MT.KMeansClusters(faces_per_cluster=256),
-            MT.LocalHeights(cells, data.up),
-            *data.color_steps(),
+            MT.LocalHeights(cells),
         ],
         augment=[
             MT.RandomCrop(2048, strip=0.7),
-            data.turn_steps()[0],
+            MT.RandomRotate3D((0, 0, 180)),
             MT.RandomStretch(0.3),
             T.RandomScale((0.7, 1.35)),
             MT.RandomFeatureScale(0.35),
-            *data.input_steps(),
-            MT.ScenePyramid(data.up, seed=None),
-            *([MT.TextureJitter()] if data.colors else []),
+            MT.ScenePyramid(seed=None),
         ],
-        finish=[*data.input_steps(), MT.ScenePyramid(data.up)],
+        finish=[MT.ScenePyramid()],
         tiling=ClusterTiles(64, 16),
-        colors=data.colors,
+        context=_CONTEXT * data.face_size,
         batch_size=data.batch_size(1),
         lr=3e-3,
         weight_decay=0.05,

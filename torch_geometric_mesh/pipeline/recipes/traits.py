@@ -1,9 +1,11 @@
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from ... import transforms as MT
 from ...data import MeshData
 from ...utils.errors import Message, Option
+from ...utils.files import PathLike
 
 
 class Traits(NamedTuple):
@@ -22,6 +24,8 @@ class Traits(NamedTuple):
         max_steps: The budget in steps, if there is one.
         num_meshes: The number of training meshes.
         num_classes: The number of classes.
+        encoder: The image encoder for coloured meshes, as
+            :meth:`transforms.ImageEncoder.pretrained` takes it, or ``None``.
         meshes: A few of them, spread over the set: raw, with their classes in ``y``.
     """
 
@@ -38,6 +42,7 @@ class Traits(NamedTuple):
     num_meshes: int = 1
     num_classes: int = 2
     meshes: Sequence[MeshData] = ()
+    encoder: PathLike | None = None
 
     @property
     def colors(self) -> tuple[str, ...]:
@@ -45,6 +50,18 @@ class Traits(NamedTuple):
         if self.vertex_colors:
             return 'texture', 'vertex'
         return ('texture',) if self.textured else ()
+
+    @property
+    def effort(self) -> float:
+        """The budget, where 1 is five minutes or 5,000 steps on a CPU."""
+        shares = (self.max_time or math.inf) / 300, (self.max_steps or math.inf) / 5000
+        effort = min(shares) if self.max_time or self.max_steps else 1.0
+        return effort if self.device == 'cpu' else 4 * effort
+
+    def image_encoder(self) -> MT.ImageEncoder | None:
+        if not self.colors or self.encoder is None:
+            return None
+        return MT.ImageEncoder.pretrained(self.encoder)
 
     def color_steps(self) -> list[Any]:
         """The step that sets ``texels``, if there is colour."""

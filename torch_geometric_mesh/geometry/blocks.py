@@ -1,0 +1,72 @@
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ..utils.arrays import Array
+
+
+class Block(NamedTuple):
+    """A rectangle of the ground plane, as its lowest and highest x and y, ``[2, 2]``.
+
+    Attributes:
+        core: The part that it answers for. Cores do not overlap.
+        window: The core and a margin around it.
+        index: The boxes that reach into the window.
+    """
+
+    core: Array
+    window: Array
+    index: Array  # type: ignore[assignment]
+
+    def holds(self, place: Array) -> Array:
+        """Whether each place ``[2, N]`` is in the core."""
+        return ((place >= self.core[0, :, None]) & (place < self.core[1, :, None])).all(
+            0
+        )
+
+
+def plan_blocks(
+    low: Array, high: Array, side: int, margin: int, step: int = 1
+) -> Iterator[Block]:
+    """Covers boxes with blocks of at most ``side``, whose borders are multiples of
+    ``step``. Empty ground gets no block, so distant sites cost nothing extra.
+
+    Shapes:
+        low, high ``[2, N]``: the boxes' x and y
+    """
+
+    def extent(index: Array | slice) -> Array:
+        ends = low[:, index].min(1) // step, high[:, index].max(1) // step + 1
+        return np.array(ends, np.float64) * step
+
+    def reaching(index: Array, box: Array) -> Array:
+        inside = (high[:, index] >= box[0, :, None]) & (low[:, index] < box[1, :, None])
+        return index[inside.all(0)]
+
+    def cut(core: Array, index: Array) -> Iterator[Block]:
+        own = reaching(index, core)
+        if len(own) == 0:
+            return
+        core = extent(own).clip(*core)
+        size = core[1] - core[0]
+        if size.max() <= side:
+            window = extent(index).clip(core[0] - margin, core[1] + margin)
+            yield Block(core, window, index)
+            return
+        axis = size.argmax()
+        parts = -(-size[axis] // side)
+        for end in (1, 0):
+            half = core.copy()
+            half[end, axis] = (
+                core[0, axis] + size[axis] * (parts // 2) / parts // step * step
+            )
+            yield from cut(half, reaching(index, half + [[-margin], [margin]]))
+
+    if low.size == 0:
+        return
+    whole, index = extent(slice(None)), np.arange(low.shape[1])
+    if (whole[1] - whole[0]).max() <= side:
+        yield Block(whole, whole, index)
+    else:
+        yield from cut(whole, index)

@@ -1,0 +1,97 @@
+"""Orthographic pictures of coloured points."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..utils.arrays import Array
+from ..utils.kernel import kernel
+from .surface_points import CENTROID_AREA, SurfacePoints
+
+_BACKGROUND = 115
+_MAX_SIDE = 2048
+_MULTIPLE = 32  # Of a picture's sides, so that an encoder's strides divide them.
+
+
+class View(NamedTuple):
+    """A picture, and the camera that took it.
+
+    Attributes:
+        image: ``[H, W, 3]`` uint8.
+        depth: How near the camera each pixel's point is, ``[H, W]``; -inf for none.
+        camera: Takes ``(x, y, z, 1)`` to row, column and that nearness, ``[3, 4]``.
+    """
+
+    image: Array
+    depth: Array
+    camera: Array
+
+    def locate(self, pos: Array) -> tuple[Array, Array]:
+        """The row and column ``[N, 2]`` of points ``[N, 3]``, and how far ``[N]`` each
+        lies behind what the picture shows there."""
+        return _locate(pos, self.camera, self.depth)
+
+
+def camera_axes(azimuth: float, elevation: float) -> Array:
+    """The directions down, right and towards a camera at these angles in degrees."""
+    a, e = math.radians(azimuth), math.radians(elevation)
+    right = np.array([math.cos(a), math.sin(a), 0])
+    toward = np.array([right[1] * math.cos(e), -right[0] * math.cos(e), math.sin(e)])
+    return np.stack([np.cross(right, toward), right, toward])
+
+
+def render(points: SurfacePoints, axes: Array, zoom: float = 1.0) -> View:
+    """Draws the point that is nearest to the camera in each pixel.
+
+    Points are a pixel apart, so the picture has no holes in a view along a coordinate
+    axis, or in any view with a ``zoom`` of 0.5 or less.
+    """
+    matrix = axes * [[zoom], [zoom], [1]]
+    some = points.pos[:: 1 + len(points.pos) // 20_000] @ matrix[:2].T
+    some = some if len(some) else np.zeros((1, 2))
+    middle = np.median(
+        some, 0
+    )  # Floaters must not push the surface out of the picture.
+    low, high = np.array([some.min(0), some.max(0)]).clip(
+        middle - _MAX_SIDE, middle + _MAX_SIDE
+    )
+    low = np.floor(low)
+    size = ((high - low) // _MULTIPLE + 1).astype(int) * _MULTIPLE
+    camera = np.c_[matrix, [*-low, 0]].astype(np.float32)
+    image = np.full((*size, 3), _BACKGROUND, np.uint8)
+    depth = np.full(size, -np.inf, np.float32)
+    _draw(points.pos, points.area, points.color, camera, image, depth)
+    return View(image, depth, camera)
+
+
+@kernel
+def _project(pos: Array, p: int, camera: Array, k: int) -> float:
+    turned = camera[k, 0] * pos[p, 0] + camera[k, 1] * pos[p, 1]
+    return turned + camera[k, 2] * pos[p, 2] + camera[k, 3]
+
+
+@kernel
+def _draw(
+    pos: Array, area: Array, color: Array, camera: Array, image: Array, depth: Array
+) -> None:
+    for p in range(len(pos)):
+        row, column = _project(pos, p, camera, 0), _project(pos, p, camera, 1)
+        inside = 0 <= row < depth.shape[0] and 0 <= column < depth.shape[1]
+        if inside and area[p] > 2 * CENTROID_AREA:
+            i, j, nearness = int(row), int(column), _project(pos, p, camera, 2)
+            if nearness > depth[i, j]:
+                depth[i, j] = nearness
+                for k in range(3):
+                    image[i, j, k] = color[p, k] if color[p, 3] else _BACKGROUND
+
+
+@kernel
+def _locate(pos: Array, camera: Array, depth: Array) -> tuple[Array, Array]:
+    place, behind = np.empty((len(pos), 2), np.float32), np.empty(len(pos), np.float32)
+    for p in range(len(pos)):
+        for k in range(2):
+            place[p, k] = min(max(_project(pos, p, camera, k), 0), depth.shape[k] - 1)
+        shown = depth[int(place[p, 0]), int(place[p, 1])]
+        behind[p] = max(shown - _project(pos, p, camera, 2), 0)
+    return place, behind

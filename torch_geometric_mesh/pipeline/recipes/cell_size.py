@@ -1,0 +1,49 @@
+"""The side of a scene's cells, from its labels, its detail and the budget."""
+
+import math
+from statistics import fmean, median
+
+from ...data import MeshData
+from ...geometry import face_areas_normals
+from ...geometry.cells import PIXELS_PER_CELL
+from ...geometry.label_scale import border_chance
+from ...io.texture import texture_exists
+from ...transforms.colored_surface import mesh_texel_size
+from .traits import Traits
+
+_CELLS = 3_000_000  # That five minutes on a CPU can make use of.
+_BORDER_SHARE = 0.04  # Of steps of one cell that may cross a border between classes.
+_LEAST_ACROSS = 48  # Cells along a mesh.
+_MOST_MESHES = 8
+
+
+def cell_size(data: Traits) -> float:
+    """The largest side that resolves the labelled parts, but no finer than the texture
+    or the faces are, and no finer than the budget can cover.
+    """
+    if not data.meshes:
+        return 2 * data.face_size
+    area = fmean(float(face_areas_normals(m.pos, m.face)[0].sum()) for m in data.meshes)
+    count = _CELLS * math.sqrt(max(data.effort, 1))
+    size = max(math.sqrt(area * data.num_meshes / count), _detail(data))
+    largest = max(math.sqrt(area) / _LEAST_ACROSS, size)
+
+    some = data.meshes[:: -(-len(data.meshes) // _MOST_MESHES)]
+    if not all('y' in mesh for mesh in some):
+        return size
+    # Over a short step, the chance of crossing a border grows with its length.
+    change = fmean(border_chance(m.pos, m.face, m.y, largest / 4) for m in some)
+    size = max(size, largest * min(_BORDER_SHARE / max(4 * change, 1e-9), 1))
+    return float(f'{size:.2g}')
+
+
+def _detail(data: Traits) -> float:
+    texels = [mesh_texel_size(m) for m in data.meshes[:3] if _has_images(m)]
+    if not (data.textured and texels):
+        return data.face_size / 2
+    return min(PIXELS_PER_CELL * median(texels), 2 * data.face_size)
+
+
+def _has_images(mesh: MeshData) -> bool:
+    paths = mesh.get('texture_paths', [])
+    return bool(paths) and all(map(texture_exists, paths))
