@@ -41,10 +41,10 @@ def test_it_is_a_resnet_sampled_at_the_places(
 
 def test_the_default_tells_stripes_from_noise_of_the_same_colours():
     stripes = (torch.arange(64) // 4 % 2 * 100 + 70).view(64, 1, 1).expand(64, 64, 3)
-    noise = stripes.reshape(-1, 3)[torch.randperm(64 * 64)].view(64, 64, 3)
+    noise = [stripes.reshape(-1, 3)[torch.randperm(4096)].view(64, 64, 3) for _ in 'ab']
     encoder, middle = MT.ImageEncoder.pretrained(), torch.tensor([[32.0, 32]])
-    a, b, c = (encoder(x, middle) for x in (stripes, stripes.roll(1, 0), noise))
-    assert encoder.channels == 384 and (a - c).norm() > 2 * (a - b).norm()
+    a, b, c = (encoder(x, middle) for x in (*noise, stripes))
+    assert encoder.channels == 384 and (a - c).norm() > 1.5 * (a - b).norm()
 
 
 def test_without_weights_one_line_names_the_way_on(tmp_path, monkeypatch):

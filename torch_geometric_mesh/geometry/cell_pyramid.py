@@ -10,6 +10,7 @@ from .cells import (
     COLOR,
     COLORED,
     EXTRA,
+    GRAIN,
     HEIGHT,
     NORMAL,
     SPREAD,
@@ -20,7 +21,7 @@ from .cells import (
     unpack_key,
 )
 
-NUM_FEATURES = 16
+NUM_FEATURES = 19
 
 
 def cell_pyramid(cells: Cells, depth: int, turn: Array) -> list[dict[str, Array]]:
@@ -106,13 +107,15 @@ def _features(
     center: Array, stats: Array, centers: Array, parent: Array, size: float
 ) -> Array:
     """Slope, spread of normals, vertical extent, thickness, height within the parent,
-    colour, its deviation and share, four heights, and the faces' own values."""
+    colour, its deviation and share, the strength of the grain, how far the grain and
+    the slopes keep to one direction, four heights, and the faces' own values."""
     out = np.empty((len(stats), NUM_FEATURES + stats.shape[1] - EXTRA), np.float32)
     for i in range(len(stats)):
-        agreement = thickness = 0.0
+        agreement = thickness = grain = 0.0
         for k in range(6):
             weight = 1 + k // 3  # Entries off the diagonal count twice.
             agreement += weight * stats[i, NORMAL + k] ** 2
+            grain += weight * stats[i, GRAIN + k] ** 2
             thickness += weight * stats[i, NORMAL + k] * stats[i, SPREAD + k]
         # The floors hide what rounding leaves of a flat surface.
         out[i, 0] = math.sqrt(max(1.003 - stats[i, NORMAL + 2], 0))
@@ -124,8 +127,12 @@ def _features(
             out[i, 5 + k] = stats[i, COLOR + k]
             out[i, 8 + k] = math.sqrt(max(stats[i, VARIANCE + k] + 1e-3, 0))
         out[i, 11] = stats[i, COLORED]
+        strength = stats[i, GRAIN] + stats[i, GRAIN + 1] + stats[i, GRAIN + 2] + 1e-2
+        out[i, 12], out[i, 13] = math.sqrt(strength), grain / strength**2
+        xx, yy, xy = stats[i, NORMAL], stats[i, NORMAL + 1], stats[i, NORMAL + 3]
+        out[i, 14] = math.sqrt((xx - yy) ** 2 + 4 * xy**2) / (xx + yy + 0.02)
         for k in range(stats.shape[1] - HEIGHT):
-            out[i, 12 + k] = stats[i, HEIGHT + k]
+            out[i, 15 + k] = stats[i, HEIGHT + k]
     return out
 
 

@@ -23,9 +23,10 @@ NORMAL = 0  # n n^T as xx, yy, zz, xy, yz, zx, which does not depend on the wind
 SPREAD = 6  # the covariance of position in cells, likewise
 COLOR = 12  # brightness, red against green, yellow against blue
 VARIANCE = 15  # of those three
-COLORED = 18  # the share that has a colour
-HEIGHT = 19  # in cells: above the ground at three scales, and below the top surface
-EXTRA = 23  # the faces' own values
+GRAIN = 18  # g g^T for the gradient g of brightness in a finest cell, as the normals'
+COLORED = 24  # the share that has a colour
+HEIGHT = 25  # in cells: above the ground at three scales, and below the top surface
+EXTRA = 29  # the faces' own values
 
 _STEEP = 0.5  # The cosine of 60 degrees.
 _COLOR_RANGE = 10  # Keeps variances well within float16.
@@ -203,6 +204,7 @@ def _add_points(
             for k in range(3):
                 stats[i, COLOR + k] += w * tone[k]
                 stats[i, VARIANCE + k] += w * tone[k] * tone[k]
+                stats[i, GRAIN + k] += w * tone[0] * u[k]
             stats[i, COLORED] += w
         for k in range(values.shape[1]):
             stats[i, EXTRA + k] += w * values[f, k]
@@ -210,12 +212,17 @@ def _add_points(
 
 @kernel
 def _take_means(key: Array, center: Array, area: Array, stats: Array) -> None:
+    gradient = np.empty(3)
     for i in range(len(key)):
         for k in range(stats.shape[1]):
             stats[i, k] /= area[i]
         for k in range(3):
             center[i, k] /= area[i]
+        for k in range(3):  # A place in a cell has the variance 1/12.
+            gradient[k] = 12 * (stats[i, GRAIN + k] - stats[i, COLOR] * center[i, k])
         for k, m in ((0, 1), (1, 2), (2, 0)):
+            stats[i, GRAIN + k] = gradient[k] * gradient[k]
+            stats[i, GRAIN + 3 + k] = gradient[k] * gradient[m]
             stats[i, SPREAD + k] -= center[i, k] * center[i, k]
             stats[i, SPREAD + 3 + k] -= center[i, k] * center[i, m]
             stats[i, VARIANCE + k] -= stats[i, COLOR + k] ** 2

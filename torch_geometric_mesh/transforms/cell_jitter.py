@@ -27,7 +27,7 @@ class CellJitter(CellTransform):
         power, shift = torch.zeros(2, EXTRA)
         power[COLOR] = self.color * light
         power[COLOR + 1 : VARIANCE] = self.color * saturation
-        power[VARIANCE : VARIANCE + 3] = 2 * self.color * contrast
+        power[VARIANCE:COLORED] = 2 * self.color * contrast
         power[HEIGHT:] = self.height * height
         shift[COLOR + 1 : VARIANCE] = self.color * torch.tensor(hue)
         stats = data.cell_stats.float()

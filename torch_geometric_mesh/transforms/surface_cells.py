@@ -57,7 +57,7 @@ class SurfaceCells(MeshTransform):
     cube are two cells. The result is for :class:`CellPyramid`, and has:
 
     - ``pos`` ``[N, 3]`` and ``area`` ``[N]``, in units of ``size``;
-    - ``cell_key`` ``[N]``, ascending, and ``cell_stats`` ``[N, 23]``: statistics of
+    - ``cell_key`` ``[N]``, ascending, and ``cell_stats`` ``[N, 29]``: statistics of
       normals, colours and heights above the ground;
     - ``x`` ``[N, C]``, the mean of the faces' ``x``;
     - ``y``, the label of most of a cell, if the mesh has labels;
