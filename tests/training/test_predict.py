@@ -78,7 +78,7 @@ def test_the_global_seed_and_the_files_labels_do_not_matter(scene_model):  # Sce
 
 def test_a_scene_in_another_unit_gets_a_message(scene_model, tmp_path):  # Scenario 12
     write_mesh(moved(terraces(), scale=1000), tmp_path / 'mm.off')
-    with pytest.warns(UserWarning, match=r"mm\.off: .*e\+03 times the size.*'scale'"):
+    with pytest.raises(ValueError, match=r"mm\.off: .*e\+03 times the size.*'scale'"):
         predict(scene_model, tmp_path / 'mm.off', tmp_path / 'out')
     [out] = predict(scene_model, tmp_path / 'mm.off', tmp_path / 'out', scale=0.001)
     assert (read_mesh(out).y == terraces().y).float().mean() > 0.95

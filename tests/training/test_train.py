@@ -7,12 +7,11 @@ from dataclasses import replace
 
 import pytest
 import torch
-from meshes import cube, grid, moved, pear, sphere, terraces
+from meshes import grid, moved, pear, terraces
 from PIL import Image
 
 from torch_geometric_mesh.data import as_mesh
 from torch_geometric_mesh.io import write_labels, write_mesh
-from torch_geometric_mesh.pipeline.recipes.choice import describe
 from torch_geometric_mesh.training import (
     RECIPES,
     Traits,
@@ -30,16 +29,6 @@ def history(model):
         return [
             {k: float(v) for k, v in row.items() if v} for row in csv.DictReader(file)
         ]
-
-
-def test_shapes_and_scenes_are_told_apart():
-    lying = grid(9, 9, noise=0.2)
-    lying.pos = lying.pos.roll(-1, dims=1)
-    assert describe(terraces()) == describe(as_mesh(grid(9, 9))) == ('scene', 2)
-    assert describe(as_mesh(lying)) == ('scene', 1)
-    assert {describe(as_mesh(mesh))[0] for mesh in (cube(), sphere(), pear())} == {
-        'shape'
-    }
 
 
 def test_a_scene_model_learns_and_keeps_its_best_weights(scene_model, scenes):

@@ -73,6 +73,8 @@ _DEFAULTS_1: dict[str, dict[str, Any]] = {
         'noise': 0.1,
         'backend': 'auto',
         'attention_levels': 1,
+        'image_channels': 0,
+        'image_level': 0,
     },
 }
 
@@ -109,6 +111,7 @@ def from_format_1(content: dict[str, Any]) -> dict[str, Any]:
             **kept('views'),
             'tiling': tiling,
             'cleanup': [],
+            'context': 0.0,
             'colors': ('texture',) if old['options'].get('texture') else (),
         },
         'optimization': {
@@ -116,6 +119,7 @@ def from_format_1(content: dict[str, Any]) -> dict[str, Any]:
             **kept('balance', 'label_smoothing'),
             'muon_interval': 1,
             'ema': 0.0,
+            'lr_decay': None,
             'select_by': 'count',
             'workers': None,
         },

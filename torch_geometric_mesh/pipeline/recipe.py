@@ -89,6 +89,8 @@ class Optimization:
     Attributes:
         batch_size: Samples in a step, on each device.
         lr: The peak learning rate. It warms up, then falls along a cosine.
+        lr_decay: If given, the rate starts at its peak instead, and is multiplied by
+            this every 1,000 steps.
         weight_decay: The optimizer's.
         muon: Whether the optimizer is :class:`Muon`, or else AdamW.
         muon_interval: Its ``interval``. For a small network on a CPU, a step of its
@@ -104,6 +106,7 @@ class Optimization:
 
     batch_size: int = 1
     lr: float = 1e-3
+    lr_decay: float | None = None
     weight_decay: float = 0.01
     muon: bool = False
     muon_interval: int = 2

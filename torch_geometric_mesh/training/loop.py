@@ -150,6 +150,8 @@ class Loop:
             torch.cuda.manual_seed(torch.initial_seed())
             batch = batch.pin_memory().to(device, non_blocking=True)
         factor = min(0.01 + done / _WARMUP, 1) * (1 + math.cos(math.pi * done)) / 2
+        if self.recipe.lr_decay is not None:
+            factor = self.recipe.lr_decay ** (self.step // 1000)
         for group in self.optimizer.param_groups:
             group['lr'] = self.recipe.lr * factor
 

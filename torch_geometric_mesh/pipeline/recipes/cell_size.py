@@ -18,14 +18,13 @@ _MOST_MESHES = 8
 
 
 def cell_size(data: Traits) -> float:
-    """The largest side that resolves the labelled parts, but no finer than the texture
-    or the faces are, and no finer than the budget can cover.
-    """
+    """The largest side that resolves the labelled parts, but no finer than half a face,
+    and no finer than the budget can cover."""
     if not data.meshes:
         return 2 * data.face_size
     area = fmean(float(face_areas_normals(m.pos, m.face)[0].sum()) for m in data.meshes)
     count = _CELLS * math.sqrt(max(data.effort, 1))
-    size = max(math.sqrt(area * data.num_meshes / count), _detail(data))
+    size = max(math.sqrt(area * data.num_meshes / count), data.face_size / 2)
     largest = max(math.sqrt(area) / _LEAST_ACROSS, size)
 
     some = data.meshes[:: -(-len(data.meshes) // _MOST_MESHES)]
@@ -34,14 +33,11 @@ def cell_size(data: Traits) -> float:
     # Over a short step, the chance of crossing a border grows with its length.
     change = fmean(border_chance(m.pos, m.face, m.y, largest / 4) for m in some)
     size = max(size, largest * min(_BORDER_SHARE / max(4 * change, 1e-9), 1))
+    textured = [mesh for mesh in some if data.textured and _has_images(mesh)]
+    if textured:  # Points that lie on the texels see them without aliasing.
+        native = PIXELS_PER_CELL * median(map(mesh_texel_size, textured[:3]))
+        size = native if 0.75 < size / native < 1.33 else size
     return float(f'{size:.2g}')
-
-
-def _detail(data: Traits) -> float:
-    texels = [mesh_texel_size(m) for m in data.meshes[:3] if _has_images(m)]
-    if not (data.textured and texels):
-        return data.face_size / 2
-    return min(PIXELS_PER_CELL * median(texels), 2 * data.face_size)
 
 
 def _has_images(mesh: MeshData) -> bool:

@@ -7,6 +7,7 @@ from ...data import MeshData
 from ...geometry import face_areas_normals, find_vertical
 from ...nn import SurfaceFormer
 from ..cell_tiles import CellTiles
+from ..cleanup import CleanParts
 from ..recipe import Recipe
 from ..tiling import ClusterTiles
 from .cell_size import cell_size
@@ -74,6 +75,7 @@ def on_cells(data: Traits, size: float) -> Recipe:
         finish=[MT.CellPyramid(depth)],
         tiling=CellTiles(),
         context=_CONTEXT * size,
+        cleanup=[CleanParts(1.0, size**2, colors=bool(data.colors))],
         colors=data.colors,
         batch_size=data.batch_size(6),
         lr=3e-3,

@@ -1,0 +1,123 @@
+"""The default model labels a surface, however that is stored. All data is synthetic."""
+
+import changes
+import pytest
+import torch
+from meshes import grid, moved, pear, terraces
+
+import torch_geometric_mesh.transforms as MT
+from torch_geometric_mesh.cli import main
+from torch_geometric_mesh.data import as_mesh
+from torch_geometric_mesh.datasets import Classes, SyntheticTown
+from torch_geometric_mesh.io import read_mesh, write_mesh
+from torch_geometric_mesh.pipeline import RECIPES, Traits
+from torch_geometric_mesh.pipeline.recipes import choose_recipe
+from torch_geometric_mesh.training import evaluate, load_model, save_model, train
+from torch_geometric_mesh.training.neighbors import Neighbors
+from torch_geometric_mesh.training.trial import best_recipe
+
+
+@pytest.fixture(scope='module')
+def town(tmp_path_factory, encoder_folder):
+    root = tmp_path_factory.mktemp('town')
+    sizes = {'num_tiles': (2, 1, 0), 'faces_per_tile': 12_000, 'log': False}
+    meshes, [mesh] = (SyntheticTown(root, split, **sizes) for split in ('train', 'val'))
+    options = {'encoder': encoder_folder, 'batch_size': 2, 'val': [], 'log': False}
+    return train(meshes, root / 'm.pt', max_steps=150, **options), mesh
+
+
+@pytest.fixture(scope='module')
+def shape(tmp_path_factory):
+    out, meshes = tmp_path_factory.mktemp('pears') / 'm.pt', [*map(pear, range(3))]
+    return train(meshes, out, max_steps=80, log=False), pear(9)
+
+
+def accuracy(model, meshes, folder):
+    for number, mesh in enumerate(meshes):
+        write_mesh(mesh, folder / f'{number}.ply')
+    return evaluate(model, folder, log=False).by_area.accuracy
+
+
+@pytest.mark.parametrize(
+    'kind, name',
+    [
+        (kind, name)
+        for kind in ('town', 'shape')
+        for name in changes.CHANGES
+        if name != 'quarter' and (kind == 'town' or name not in changes.FOR_SCENES)
+    ],
+)
+def test_no_change_costs_two_points(request, tmp_path, kind, name):
+    model, mesh = request.getfixturevalue(kind)
+    before = accuracy(model, changes.unchanged(mesh), tmp_path / 'before')
+    assert before > 80
+    assert accuracy(model, changes.CHANGES[name](mesh), tmp_path / 'after') > before - 2
+
+
+def test_a_saved_model_predicts_offline(town, tmp_path, monkeypatch):
+    model, mesh = town
+    save_model(model, tmp_path / 'm.pt')
+    monkeypatch.delattr(MT.ImageEncoder, 'pretrained')
+    assert model.model.image is not None
+    assert load_model(tmp_path / 'm.pt').predict(mesh).y.equal(model.predict(mesh).y)
+
+
+def test_tiles_with_their_context_get_the_labels_of_the_whole(town, tmp_path):
+    model, mesh = town
+    middle = mesh.centroids()[:, 0].abs() < 1.5
+    paths = [tmp_path / f'{name}.ply' for name in 'abc']
+    west = mesh.centroids()[:, 0] < 0
+    for path, mask in zip(paths, (middle, west & ~middle, ~west & ~middle)):
+        write_mesh(mesh.subgraph(mask), path)
+    context = Neighbors(paths, model.recipe.context).around(paths[0])
+    whole, strip = model.predict(mesh).y[middle], read_mesh(paths[0])
+    alone, helped = (
+        (model.predict(strip, up='z', context=c).y != whole).float().mean()
+        for c in ((), context)
+    )
+    assert len(context) == 2 and helped < 0.7 * alone
+
+
+def test_only_meshes_that_lie_side_by_side_are_neighbours(tmp_path, save):
+    places = {'a': 0.0, 'beside': 9.5, 'epoch': 0.5, 'far': -40.0}
+    for name, x in places.items():
+        write_mesh(moved(grid(10, 10, 0.01), (x, 0.0, 0.0)), tmp_path / f'{name}.ply')
+    paths = [*(tmp_path / f'{name}.ply' for name in places), save('bad.ply', 'ply')]
+    [part] = Neighbors(paths, 3).around(paths[0])
+    assert part.coordinates()[:, 0].aminmax() == pytest.approx((9.5, 13.5), abs=0.1)
+    assert not Neighbors(paths, 3).around(paths[3])
+
+
+def test_the_vertical_can_be_given(scene_model, tmp_path, capsys):
+    [mesh] = changes.unchanged(terraces(seed=9))
+    pos, triangles = changes.arrays(mesh)
+    turned = changes.rebuilt(mesh, pos[:, [2, 1, 0]] * (-1, 1, 1), triangles)
+    write_mesh(turned, tmp_path / 'a.ply')
+    command = ['predict', scene_model, tmp_path / 'a.ply', '--out', tmp_path / 'out']
+    assert main([*map(str, command), '--up=-x']) == 0
+    assert (read_mesh(tmp_path / 'out/a.ply').y == mesh.y).float().mean() > 0.95
+    assert main([*map(str, command), '--up', 'sky']) == 1
+
+
+def test_longitude_and_latitude_are_refused(scene_model):
+    [mesh] = changes.unchanged(terraces())
+    pos, triangles = changes.arrays(mesh)
+    degrees = (pos - pos.mean(0)) * (1.3e-5, 0.9e-5, 1) + (9.18, 48.99, 250)
+    with pytest.raises(ValueError, match='longitude'):
+        load_model(scene_model).predict(changes.rebuilt(mesh, degrees, triangles))
+
+
+def test_a_city_model_keeps_its_faces_and_a_scan_gets_cells():
+    needles = as_mesh(grid(4, 40))
+    needles.pos = needles.pos * torch.tensor([10.0, 1, 1])
+    recipes = [choose_recipe([m], kind='scene') for m in (needles, terraces())]
+    assert [type(r.finish[-1]) for r in recipes] == [MT.ScenePyramid, MT.CellPyramid]
+
+
+def test_a_trial_finds_the_kind_that_learns(monkeypatch):
+    monkeypatch.setattr('torch_geometric_mesh.training.trial.STEPS', 30)
+    meshes = [pear(seed) for seed in range(4)]
+    shapes = RECIPES['surfaceformer'](Traits('shape'))
+    too_coarse = RECIPES['surfaceformer'](Traits('scene', face_size=50))
+    classes = Classes.from_mapping({0: 'thick', 1: 'thin'})
+    assert best_recipe([too_coarse, shapes], meshes, classes) is shapes
