@@ -34,6 +34,12 @@ def test_h3d_segmentation(monkeypatch, capsys):
     assert names['scores'].confusion.sum() == labelled
     assert read_mesh('out/synthetic_town.ply').y.equal(names['pred'])
 
+    saved = names['path'].stat().st_mtime_ns
+    again = run(monkeypatch, 'h3d_segmentation.py', '--steps', '40')
+    assert again['path'].stat().st_mtime_ns == saved and again['pred'].equal(
+        names['pred']
+    )
+
     root = names['val_dataset'].root
     names = run(
         monkeypatch,
@@ -46,7 +52,10 @@ def test_h3d_segmentation(monkeypatch, capsys):
         '--model',
         'L1',
     )
-    assert len(names['model'].blocks) == 6 and Path('out/hessigheim_3d.png').exists()
+    assert (
+        len(names['model'].model.blocks) == 6 and Path('out/hessigheim_3d.png').exists()
+    )
+    assert re.search(r'published, LG2 +58.9 +61.1', capsys.readouterr().out)
 
 
 def test_shape_segmentation(monkeypatch, real_data):

@@ -64,7 +64,7 @@ def test_a_saved_model_predicts_offline(town, tmp_path, monkeypatch):
 
 def test_tiles_with_their_context_get_the_labels_of_the_whole(town, tmp_path):
     model, mesh = town
-    middle = mesh.centroids()[:, 0].abs() < 1.5
+    middle = mesh.centroids()[:, 0].abs() < 4
     paths = [tmp_path / f'{name}.ply' for name in 'abc']
     west = mesh.centroids()[:, 0] < 0
     for path, mask in zip(paths, (middle, west & ~middle, ~west & ~middle)):

@@ -21,9 +21,9 @@ class Block(NamedTuple):
 
     def holds(self, place: Array) -> Array:
         """Whether each place ``[2, N]`` is in the core."""
-        return ((place >= self.core[0, :, None]) & (place < self.core[1, :, None])).all(
-            0
-        )
+        low, high = self.core[:, :, None]
+        x, y = (place >= low) & (place < high)
+        return x & y
 
 
 def plan_blocks(

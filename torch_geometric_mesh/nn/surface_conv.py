@@ -1,16 +1,14 @@
 from typing import Any
 
-import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 from torch_geometric.nn import MessagePassing
 
 from ..utils.arrays import Array, index_array, to_array
-from ..utils.kernel import vector_kernel
 from ._basics import check_backend
-
-_FUSED_EDGE_CHANNELS = 8
+from ._conv_kernels import DEPTH, LANES, convolve, convolve_back
 
 
 class SurfaceConv(MessagePassing):
@@ -53,9 +51,7 @@ class SurfaceConv(MessagePassing):
                 f'expected shapes [N, {width}], [2, E] and [E, {depth}], got '
                 f'{list(x.shape)}, {list(edge_index.shape)} and {list(edge_attr.shape)}'
             )
-        fits = (
-            x.is_cpu and depth == _FUSED_EDGE_CHANNELS and not edge_attr.requires_grad
-        )
+        fits = x.is_cpu and depth == DEPTH and not edge_attr.requires_grad
         if self.backend == 'auto' and fits:
             return _fused(x, self.weight, edge_index, edge_attr)
         # propagate_type: (x: Tensor, edge_attr: Tensor)
@@ -75,7 +71,11 @@ def _fused(x: Tensor, weight: Tensor, edge_index: Tensor, edge_attr: Tensor) -> 
     dtype = torch.promote_types(x.dtype, torch.float32)
     edges = index_array(edge_index, len(x), 'edge_index', 'nodes')
     attr = to_array(edge_attr.to(dtype))
-    return _Convolve.apply(x.to(dtype), weight.to(dtype), edges, attr).to(x.dtype)
+    inputs = x.to(dtype), weight.to(dtype)
+    if spare := -x.size(1) % LANES:
+        padded = (F.pad(value, (0, spare)) for value in inputs)
+        return _Convolve.apply(*padded, edges, attr)[:, :-spare].to(x.dtype)
+    return _Convolve.apply(*inputs, edges, attr).to(x.dtype)
 
 
 class _Convolve(torch.autograd.Function):
@@ -84,60 +84,14 @@ class _Convolve(torch.autograd.Function):
         ctx: Any, x: Tensor, weight: Tensor, edges: Array, attr: Array
     ) -> Tensor:
         ctx.save_for_backward(x, weight)
-        ctx.links = edges, attr
-        return _convolved(x, weight, edges[0], edges[1], attr)
+        ctx.links, out = (*edges, attr), x.new_zeros(x.shape)
+        convolve(to_array(x), to_array(weight), *ctx.links, out.numpy())
+        return out
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        (x, weight), ((source, target), attr) = ctx.saved_tensors, ctx.links
-        rows = _filter_gradient(to_array(grad), to_array(x), source, target, attr)
-        grad_weight = torch.from_numpy(np.stack(rows))
-        return _convolved(grad, weight, target, source, attr), grad_weight, None, None
-
-
-def _convolved(
-    x: Tensor, weight: Tensor, source: Array, target: Array, attr: Array
-) -> Tensor:
-    out = x.new_zeros(x.shape)
-    _convolve(to_array(x), to_array(weight), source, target, attr, out.numpy())
-    return out
-
-
-@vector_kernel
-def _convolve(
-    x: Array, w: Array, source: Array, target: Array, attr: Array, out: Array
-) -> None:
-    for e in range(len(source)):
-        j, i = np.uint64(source[e]), np.uint64(target[e])
-        a0, a1, a2, a3 = attr[e, 0], attr[e, 1], attr[e, 2], attr[e, 3]
-        a4, a5, a6, a7 = attr[e, 4], attr[e, 5], attr[e, 6], attr[e, 7]
-        for c in range(x.shape[1]):
-            low = a0 * w[0, c] + a1 * w[1, c] + a2 * w[2, c] + a3 * w[3, c]
-            high = a4 * w[4, c] + a5 * w[5, c] + a6 * w[6, c] + a7 * w[7, c]
-            out[i, c] += (low + high) * x[j, c]
-
-
-@vector_kernel
-def _filter_gradient(
-    grad: Array, x: Array, source: Array, target: Array, attr: Array
-) -> tuple[Array, ...]:
-    # Separate rows cannot overlap, which lets the compiler vectorise the loop.
-    w0 = np.zeros(x.shape[1], x.dtype)
-    w1, w2, w3, w4 = w0.copy(), w0.copy(), w0.copy(), w0.copy()
-    w5, w6, w7 = w0.copy(), w0.copy(), w0.copy()
-    for e in range(len(source)):
-        j, i = np.uint64(source[e]), np.uint64(target[e])
-        a0, a1, a2, a3 = attr[e, 0], attr[e, 1], attr[e, 2], attr[e, 3]
-        a4, a5, a6, a7 = attr[e, 4], attr[e, 5], attr[e, 6], attr[e, 7]
-        for c in range(x.shape[1]):
-            product = grad[i, c] * x[j, c]
-            w0[c] += a0 * product
-            w1[c] += a1 * product
-            w2[c] += a2 * product
-            w3[c] += a3 * product
-            w4[c] += a4 * product
-            w5[c] += a5 * product
-            w6[c] += a6 * product
-            w7[c] += a7 * product
-    return w0, w1, w2, w3, w4, w5, w6, w7
+        x, weight = ctx.saved_tensors
+        out = x.new_zeros(x.shape), weight.new_zeros(weight.shape)
+        convolve_back(*map(to_array, (x, weight, *ctx.links, grad, *out)))
+        return *out, None, None

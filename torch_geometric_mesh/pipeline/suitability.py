@@ -4,6 +4,7 @@ import math
 
 from ..data import MeshData
 from ..geometry import face_areas_normals
+from ..geometry.earth import refuse_degrees
 from ..geometry.vertical import Vertical, parse_vertical
 from ..transforms.color_samples import vertex_colors
 from ..utils.errors import Message, Option, warn
@@ -30,6 +31,7 @@ def check_unit(mesh: MeshData, trained_size: float) -> None:
     ratio = face_size(mesh) / trained_size
     if ratio == 0 or 1 / _MOST_RATIO < ratio < _MOST_RATIO:
         return
+    refuse_degrees(mesh.coordinates(), mesh.face)
     area = float(face_areas_normals(mesh.pos, mesh.face)[0].sum())
     if ratio < 1 and area > _LEAST_FACES * trained_size**2:
         return

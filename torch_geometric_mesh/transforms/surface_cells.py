@@ -112,7 +112,8 @@ class SurfaceCells(MeshTransform):
         def build(block: Block) -> _Part:
             return self._part(surface, block, normal, values, labels)
 
-        blocks = plan_blocks(*_boxes(pos, face), _BLOCK, _MARGIN, step)
+        low, high = _boxes(pos, face)
+        blocks = plan_blocks(low, high, _BLOCK, _MARGIN, step)
         out, node = _joined(
             list(thread_stream(build, blocks, _MOST_BLOCKS)), len(normal)
         )

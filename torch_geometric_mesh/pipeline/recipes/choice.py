@@ -53,7 +53,9 @@ def choose_recipe(
     kind, axis = kind or kind_of(meshes) or 'shape', 2
     if kind == 'scene':
         pos, face = meshes[0].coordinates(), meshes[0].face
-        vertical = find_vertical(pos, face) if up is None else parse_vertical(up)
+        vertical = (
+            find_vertical(pos, face).numpy() if up is None else parse_vertical(up)
+        )
         axis = int(abs(vertical).argmax())
     size = median(map(face_size, meshes)) or 1.0
     textured = texture and any(mesh.get('texture_paths') for mesh in meshes)
