@@ -8,10 +8,11 @@ MAX_PATCHES = 4096
 class ShapePyramid(MeshTransform):
     """Sets ``data.pyramid`` for a whole object: its faces, patches and regions.
 
-    Patches grow along the surface, and tend to end at creases. The features depend
-    on neither pose nor unit; those of patches include geodesic distances, thickness
-    and the place in the shape. Each region is linked to all regions. It is fast
-    enough to run on each sample, after the augmentation.
+    Patches grow along the surface, and tend to end at creases. Where they start
+    depends on the pose, unless :class:`AlignAxes` comes first; given the patches, the
+    features depend on neither pose nor unit. Those of patches include geodesic
+    distances, thickness and the place in the shape. Each region is linked to all
+    regions. It is fast enough to run on each sample, after the augmentation.
 
     Args:
         num_patches: How many patches to make, at most.

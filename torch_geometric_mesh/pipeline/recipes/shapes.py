@@ -1,79 +1,95 @@
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 import torch_geometric.transforms as T
 
 from ... import transforms as MT
+from ...data import MeshData
 from ...nn import SurfaceFormer
+from ...utils.kernel import thread_map
 from ..cleanup import CleanParts
 from ..preparation import raw_inputs
 from ..recipe import Recipe
 from ._shape_survey import Parts, Sketch, survey_parts, survey_sides, survey_template
 from .traits import Traits
 
-_LEAST_FACES = 512
-_MOST_FACES = 10_000
-_PATCHES_A_PART = 6
+_FINE = 2000  # Faces. A shape with more is a scan, rather than a simplified model.
+_MANY_PARTS = 40
+_FEW_MESHES = 16
+_RIGID = 0.6  # The share of the labels that a template must foretell.
+_FLAT = 1e-5  # A distance, at an area of 1.
 _MAX_CRUMB = 1e-3  # Of a shape's area.
-_RIGID = 0.6  # The share of labels that a template must foretell.
 
 
 def for_shapes(data: Traits) -> Recipe:
     """SurfaceFormer on stand-ins of whole shapes, sized to the data and the budget."""
-    repair = MT.RepairSurface('shape')
-    sizes = [mesh.num_nodes for mesh in data.meshes] or [_MOST_FACES]
-    faces = min(max(*sizes, _LEAST_FACES), _MOST_FACES)
-    # Colours and inputs can mark a border on a plane, which then needs faces.
-    evenness = 1e-2 if data.colors or data.inputs else 1e-5
-    simplify = MT.Simplify(faces, evenness=evenness)
-    stand_in = T.Compose([raw_inputs, repair, simplify, MT.AlignAxes()])
-    meshes = [stand_in(mesh) for mesh in data.meshes if mesh.y is not None]
-    parts = survey_parts(meshes) if meshes else Parts(1, 0)
-    has_many_parts = _PATCHES_A_PART * parts.count > 256
-    counts = (768, 64) if has_many_parts else (256, 48)
-
-    match: list[Any] = []
-    channels = list(MT.ShapePyramid.channels)
-    sketches = list(map(Sketch.of, meshes))
-    # Colours and inputs may be what tells the sides apart, and a mirror keeps them.
+    most = 5000 if data.effort < 0.1 else 10_000 if data.effort < 2 else 20_000
+    faces = min(max((mesh.num_nodes for mesh in data.meshes), default=most), most)
+    # Colours and inputs can mark a border on a plane, which then needs faces. They may
+    # also be what tells left from right, and a mirror would keep them.
     is_plain = not (data.colors or data.inputs)
+    evenness = 1e-5 if is_plain else 1e-2
+    repair, simplify = MT.RepairSurface('shape'), MT.Simplify(faces, evenness=evenness)
+    stand_in = T.Compose([raw_inputs, repair, simplify, MT.AlignAxes()])
+    meshes = thread_map(stand_in, [mesh for mesh in data.meshes if mesh.y is not None])
+
+    parts = survey_parts(meshes) if meshes else Parts(1, 0)
+    has_many_parts = parts.count > _MANY_PARTS
+    sketches = list(map(Sketch.of, meshes))
     sides = survey_sides(sketches, data.num_classes) if is_plain else None
-    if sketches and (has_many_parts or (sides and data.num_meshes < 16)):
-        template, score = survey_template(sketches, symmetric=bool(sides))
-        if score >= _RIGID:
-            match = [MT.MatchTemplate(torch.from_numpy(template))]
-            channels[1:] = [n + MT.TemplateFeatures().channels for n in channels[1:]]
+    # With many meshes of few parts, the network learns their places by itself.
+    needs_places = has_many_parts or (sides and data.num_meshes < _FEW_MESHES)
+    match = _template_steps(sketches, bool(sides)) if needs_places else []
+    places = [MT.TemplateFeatures()] if match else []
+    views = [MT.ViewFeatures(encoder)] if (encoder := data.image_encoder()) else []
+
+    counts = (768, 64) if has_many_parts else (512, 48) if faces > _FINE else (256, 48)
+    widths = (48, 96, 96) if has_many_parts else (32, 64, 96)
+    if data.effort >= 4 and data.num_meshes >= _FEW_MESHES:
+        widths = (64, 128, 160)
+    own, *coarse = MT.ShapePyramid.channels
+    warp, stretch = (
+        (0.03, 0.05)
+        if has_many_parts
+        else (0.05, 0.1)
+        if faces > _FINE
+        else (0.1, 0.25)
+    )
     return Recipe(
         'surfaceformer',
         'shape',
         SurfaceFormer,
         {
-            'pyramid_channels': tuple(channels),
+            'pyramid_channels': (own, *(n + _channels(places) for n in coarse)),
             'in_channels': data.input_channels,
             'texture': 4 if data.colors else 0,
-            'channels': (48, 96, 96) if has_many_parts else (32, 64, 96),
+            'image_channels': _channels(views),
+            'channels': widths,
         },
         prepare=[
             repair,
             *data.color_steps(),
             *data.input_steps(),
+            *(_undo_subdivision(meshes) if is_plain else []),
             simplify,
             # On its own axes, a shape gets the same patches in any pose.
             MT.AlignAxes(),
             *match,
+            *views,
         ],
         augment=[
-            MT.RandomSimplify(0.25, 0.6 if faces > 2000 else 0.15, evenness),
+            *([MT.RandomSimplify(0.25, 0.6, evenness)] if faces > _FINE else []),
             *([MT.RandomSwapSides(sides)] if sides else []),
-            MT.RandomWarp(0.03 if has_many_parts else 0.1),
+            MT.RandomWarp(warp),
             *data.turn_steps(),
-            MT.RandomStretch(0.05 if has_many_parts else 0.25),
+            MT.RandomStretch(stretch),
             MT.ShapePyramid(*counts, seed=None),
             *([MT.TemplateFeatures(std=0.03, drop=0.1)] if match else []),
             *([MT.TextureJitter()] if data.colors else []),
         ],
-        finish=[MT.ShapePyramid(*counts), *([MT.TemplateFeatures()] if match else [])],
+        finish=[MT.ShapePyramid(*counts), *places],
         views=8,
         cleanup=[_cleanup(parts, faces, bool(data.colors))] if meshes else [],
         colors=data.colors,
@@ -85,7 +101,28 @@ def for_shapes(data: Traits) -> Recipe:
     )
 
 
+def _channels(steps: Sequence[Any]) -> int:
+    return sum(step.channels for step in steps)
+
+
+def _template_steps(sketches: Sequence[Sketch], symmetric: bool) -> list[Any]:
+    """The step that finds places on a template, if the parts keep theirs."""
+    template, score = survey_template(sketches, symmetric)
+    return [MT.MatchTemplate(torch.from_numpy(template))] if score >= _RIGID else []
+
+
+def _undo_subdivision(meshes: Sequence[MeshData]) -> list[Any]:
+    """Steps that merge coplanar faces, unless the training meshes have many of those
+    themselves: their borders may then cross a plane."""
+    merge = T.Compose([MT.NormalizeArea(), MT.Simplify(tolerance=_FLAT)])
+    are_curved = all(merge(mesh).num_nodes > 0.9 * mesh.num_nodes for mesh in meshes)
+    if not (meshes and are_curved):
+        return []
+    least = min(mesh.num_nodes for mesh in meshes)
+    return [MT.NormalizeArea(), MT.Simplify(least, _FLAT)]
+
+
 def _cleanup(parts: Parts, faces: int, colors: bool) -> CleanParts:
-    """A border may move by a twelfth of a typical part's width."""
-    reach = min(math.sqrt(faces / parts.count) / 12, 2.5)
+    """A border may move by about a twentieth of a typical part's width."""
+    reach = min(max(math.sqrt(faces / parts.count) / 20, 0.7), 2.5)
     return CleanParts(reach, 0, min(parts.least_share, _MAX_CRUMB), colors)
