@@ -1,6 +1,6 @@
 import pytest
 import torch
-from meshes import grid, soup
+from meshes import grid, soup, sphere
 
 from torch_geometric_mesh.data import as_mesh
 from torch_geometric_mesh.geometry import clean_probabilities, label_pieces
@@ -68,3 +68,15 @@ def test_broken_meshes(broken):
     mesh = as_mesh(broken)
     out = cleaned(mesh, rows(torch.arange(mesh.num_nodes) % 3), min_area=0.3)
     assert torch.allclose(out.sum(1), torch.ones(mesh.num_nodes))
+
+
+@pytest.mark.parametrize('is_valley', [True, False])
+def test_ridges_can_be_ignored_whatever_the_winding(is_valley):
+    mesh = as_mesh(sphere(4))
+    mesh.face[:, ::2] = mesh.face[:, ::2].flip(0)
+    height = mesh.pos[:, 2:].clone()
+    mesh.pos[:, :2] *= 1 + (0.7 if is_valley else -0.7) * height.abs()
+    z = height[mesh.face].mean(0)[:, 0]
+    out = cleaned(mesh, rows((z > 0.07).long()), reach=6, concave=True)
+    moved = (out.argmax(1) == (z > 0))[(z > 0) & (z < 0.07)].float().mean()
+    assert moved > 0.7 if is_valley else moved < 0.3

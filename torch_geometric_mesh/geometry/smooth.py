@@ -25,6 +25,7 @@ class _Surface(NamedTuple):
     face: Array
     start: Array
     other: Array
+    concave: bool
 
 
 def clean_probabilities(
@@ -34,6 +35,7 @@ def clean_probabilities(
     min_area: float = 0.0,
     reach: float = 1.0,
     color: Tensor | None = None,
+    concave: bool = False,
 ) -> Tensor:
     """Smooths the borders between classes, and merges small pieces into their
     surroundings.
@@ -52,6 +54,8 @@ def clean_probabilities(
             two columns are then swapped.
         reach: A factor on the distance of the diffusion; 0 for none.
         color: Each face's colour in 0..255, ``[F, 3]``.
+        concave: Whether convex creases count as flat. The outside is found as for a
+            shape in :func:`repair_surface`.
     """
     points, faces = mesh_arrays(pos, face)
     values = to_array(probabilities, f32)
@@ -62,14 +66,15 @@ def clean_probabilities(
         raise ValueError(
             f"'probabilities' and 'color' need a row for each of {faces.shape[1]} faces"
         )
-    surface = _Surface(points, faces, *side_neighbors(faces))
-    if (np.diff(surface.start) == 1).sum() >= _MIN_JOINED * faces.size:
+    surface = _Surface(points, faces, *side_neighbors(faces), concave)
+    if not concave and (np.diff(surface.start) == 1).sum() >= _MIN_JOINED * faces.size:
         _clean(surface, values, colors, float(min_area), reach)
         return like(values, probabilities)
     repair = repair_surface(points, faces)  # It may be a soup, or two-sided.
     weld, kept, source = map(to_array, (repair.weld, repair.kept, repair.source))
     faces, values = weld[faces.take(kept, 1)], values[kept]
-    surface = _Surface(points, faces, *side_neighbors(faces))
+    faces = np.where(to_array(repair.backward), faces[::-1], faces)
+    surface = _Surface(points, faces, *side_neighbors(faces), concave)
     _clean(surface, values, colors[kept], float(min_area), reach)
     return like(values[source], probabilities)
 
@@ -104,7 +109,7 @@ def label_pieces(face: Tensor | Array, y: Tensor | Array) -> Tensor:
 def _find_border(surface: _Surface, values: Array, y: Array) -> tuple[Array, float]:
     """The faces beside another class, and how many faces wide a run of equal rows is
     there, going by the share of links at which the row changes."""
-    _, _, start, other = surface
+    _, _, start, other = surface[:4]
     is_border, links, changes = np.zeros(len(y), np.bool_), 1, 1
     for f in range(len(y)):
         for e in range(start[3 * f], start[3 * f + 3]):
@@ -121,7 +126,7 @@ def _find_border(surface: _Surface, values: Array, y: Array) -> tuple[Array, flo
 @kernel
 def _widen(surface: _Surface, border: Array, rings: int) -> tuple[Array, Array]:
     """The faces within ``rings`` of the border, and each face's place among them."""
-    _, face, start, other = surface
+    _, face, start, other = surface[:4]
     place, queue = (
         np.full(face.shape[1], -1, np.int32),
         np.empty(face.shape[1], np.int32),
@@ -146,7 +151,7 @@ def _conductance(
 ) -> tuple[Array, Array]:
     """For each side of each face in the band, the place of a face across it and the
     share of the difference that flows in a step: ``[N, 3]`` twice."""
-    pos, face, start, other = surface
+    pos, face, start, other = surface[:4]
     across, flow = np.zeros((len(band), 3), np.int32), np.zeros((len(band), 3), f32)
     for i, f in enumerate(band):
         n = face_cross(pos, face, f)
@@ -163,11 +168,22 @@ def _conductance(
                     )
                     cosine = -cosine if runs_alike else cosine
                 barrier = (2 - 2 * cosine) / _CREASE**2
+                if surface.concave and _is_convex(pos, face, f, k, g):
+                    barrier = 0.0
                 if color.shape[1]:
                     change = offset(color, f, color, g)
                     barrier += dot(change, change) / _COLOR_EDGE**2
                 across[i, k], flow[i, k] = place[g], 0.28 / (1 + barrier**2)
     return across, flow
+
+
+@kernel
+def _is_convex(pos: Array, face: Array, f: int, k: int, g: int) -> bool:
+    """Whether the face ``g``, across side ``k`` of ``f``, falls below its plane."""
+    normal, rise = face_cross(pos, face, f), 0.0
+    for c in range(3):
+        rise += dot(normal, offset(pos, face[k, f], pos, face[c, g]))
+    return rise < 0
 
 
 @kernel
@@ -195,7 +211,7 @@ def _merge_pieces(
 ) -> None:
     """Floods from each seed until its piece is whole or known to be large. The limit
     doubles from round to round, so that the weakest pieces go first."""
-    pos, face, start, other = surface
+    pos, face, start, other = surface[:4]
     piece, state = np.empty(len(y), np.int32), np.zeros(len(y), np.int8)
     mass, touches = np.zeros(values.shape[1]), np.zeros(values.shape[1], np.bool_)
     large = 127  # The other states are the last round that has seen a face.

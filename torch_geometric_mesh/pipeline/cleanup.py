@@ -20,12 +20,14 @@ class CleanParts:
             unsure one of up to four times as much. It is in the training data's unit.
         min_share: The same as a share of the mesh's area; the larger of the two holds.
         colors: Whether to look at the texture or the vertex colours.
+        concave: Whether only concave creases of a shape attract borders.
     """
 
     reach: float = 1.0
     min_area: float = 0.0
     min_share: float = 0.0
     colors: bool = False
+    concave: bool = False
 
     def __call__(self, mesh: MeshData, probabilities: Tensor) -> Tensor:
         min_area, color = self.min_area, None
@@ -35,5 +37,11 @@ class CleanParts:
         if self.colors:
             color = ColorSamples(resolution=2)(mesh).texels.float().mean(1)
         return clean_probabilities(
-            mesh.pos, mesh.welded_face, probabilities, min_area, self.reach, color
+            mesh.pos,
+            mesh.welded_face,
+            probabilities,
+            min_area,
+            self.reach,
+            color,
+            self.concave,
         )

@@ -2,6 +2,7 @@
 
 from .align_axes import AlignAxes
 from .base import MeshTransform
+from .border_weights import BorderWeights
 from .cell_jitter import CellJitter
 from .cell_pyramid import CellPyramid
 from .channel_features import ChannelFeatures
@@ -42,6 +43,7 @@ from .view_features import ViewFeatures
 
 __all__ = [
     'AlignAxes',
+    'BorderWeights',
     'CellJitter',
     'CellPyramid',
     'ChannelFeatures',

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from ...data import MeshData
-from ...geometry import face_areas_normals, label_pieces
+from ...geometry import face_adjacency, face_areas_normals, label_pieces
 from ...geometry.register import Outline, outline, register
 from ...geometry.transfer import vote_labels
 from ...utils.arrays import Array, to_array
@@ -27,10 +27,12 @@ class Parts(NamedTuple):
         count: How many a typical shape has, crumbs aside.
         least_share: The share of a shape's area below which a piece is a crumb: those
             hold at most a two-hundredth of any class.
+        concave_share: How much of the bend along their borders is concave.
     """
 
     count: float
     least_share: float
+    concave_share: float
 
 
 def survey_parts(meshes: Sequence[MeshData]) -> Parts:
@@ -49,7 +51,20 @@ def survey_parts(meshes: Sequence[MeshData]) -> Parts:
         np.quantile(share[y == c], _LOSS, weights=share[y == c], method='inverted_cdf')
         for c in np.unique(y)
     ]
-    return Parts(float(np.median(counts)), float(np.quantile(least or [0], 0.1)))
+    bend = np.hstack([_border_bends(mesh) for mesh in meshes])
+    concave = -bend[bend < 0].sum() / (np.abs(bend).sum() + 1e-30)
+    crumb = np.quantile(least or [0], 0.1)
+    return Parts(float(np.median(counts)), float(crumb), float(concave))
+
+
+def _border_bends(mesh: MeshData) -> Array:
+    """How far the normal turns at each link between two classes; below 0 if concave."""
+    links = face_adjacency(mesh.welded_face)
+    y = mesh.y[links]
+    i, j = links[:, (y[0] != y[1]) & (y >= 0).all(0)]
+    normal, center = face_areas_normals(mesh.pos, mesh.face)[1], mesh.centroids()
+    turn = normal[j] - normal[i]
+    return to_array(turn.norm(dim=1) * (turn * (center[j] - center[i])).sum(1).sign())
 
 
 class Sketch(NamedTuple):

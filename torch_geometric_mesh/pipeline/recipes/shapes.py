@@ -19,6 +19,7 @@ _FINE = 2000  # Faces. A shape with more is a scan, rather than a simplified mod
 _MANY_PARTS = 40
 _FEW_MESHES = 16
 _RIGID = 0.6  # The share of the labels that a template must foretell.
+_CONCAVE = 0.8  # The share of the borders' bend, above which ridges are ignored.
 _FLAT = 1e-5  # A distance, at an area of 1.
 _MAX_CRUMB = 1e-3  # Of a shape's area.
 
@@ -35,7 +36,7 @@ def for_shapes(data: Traits) -> Recipe:
     stand_in = T.Compose([raw_inputs, repair, simplify, MT.AlignAxes()])
     meshes = thread_map(stand_in, [mesh for mesh in data.meshes if mesh.y is not None])
 
-    parts = survey_parts(meshes) if meshes else Parts(1, 0)
+    parts = survey_parts(meshes) if meshes else Parts(1, 0, 0)
     has_many_parts = parts.count > _MANY_PARTS
     sketches = list(map(Sketch.of, meshes))
     sides = survey_sides(sketches, data.num_classes) if is_plain else None
@@ -87,6 +88,7 @@ def for_shapes(data: Traits) -> Recipe:
             MT.RandomStretch(stretch),
             MT.ShapePyramid(*counts, seed=None),
             *([MT.TemplateFeatures(std=0.03, drop=0.1)] if match else []),
+            *([MT.BorderWeights()] if faces > _FINE and not has_many_parts else []),
             *([MT.TextureJitter()] if data.colors else []),
         ],
         finish=[MT.ShapePyramid(*counts), *places],
@@ -125,4 +127,5 @@ def _undo_subdivision(meshes: Sequence[MeshData]) -> list[Any]:
 def _cleanup(parts: Parts, faces: int, colors: bool) -> CleanParts:
     """A border may move by about a twentieth of a typical part's width."""
     reach = min(max(math.sqrt(faces / parts.count) / 20, 0.7), 2.5)
-    return CleanParts(reach, 0, min(parts.least_share, _MAX_CRUMB), colors)
+    least_share = min(parts.least_share, _MAX_CRUMB)
+    return CleanParts(reach, 0, least_share, colors, parts.concave_share > _CONCAVE)
