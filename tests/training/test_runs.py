@@ -83,6 +83,20 @@ def assert_same(a, b):
     torch.testing.assert_close(a.state_dict(), b.state_dict(), rtol=0, atol=0)
 
 
+def test_a_split_batch_repeats_and_has_the_gradient_of_both_halves():
+    split = replace(RECIPE, batch_size=2, split_batch=True)
+    assert_same(train('a.pt', split), train('b.pt', split))
+
+    class Watch:
+        def on_train_start(self, loop):
+            self.passes = []
+            last = list(loop.segmenter.parameters())[-1]
+            last.register_hook(lambda grad: self.passes.append(grad.abs().sum()))
+
+    train('c.pt', split, callbacks=[watch := Watch()], max_steps=3)
+    assert len(watch.passes) == 6 and min(watch.passes) > 0
+
+
 @pytest.mark.parametrize('workers', [0, pytest.param(2, marks=forks)])
 def test_steps_repeat_exactly_whoever_makes_the_samples(workers):
     recipe = replace(RECIPE, prepare=[Noise()], batch_size=2)

@@ -48,6 +48,9 @@ class StructuredData(Data):
             raise ValueError(f'the mesh has no {key}; apply {structure.made_by} first')
         return structure.view(self)
 
+    def __contains__(self, key: str) -> bool:
+        return key in self._store  # PyG's own lists all keys first.
+
     def __inc__(self, key: str, value: Any, *args: Any, **kwargs: Any) -> Any:
         if structure := owner(key):
             return structure.increment(self, key)

@@ -26,7 +26,7 @@ class ImageEmbedding(torch.nn.Module):
     std: Tensor
 
     def __init__(
-        self, in_channels: int, out_channels: int, dropout: float = 0.3
+        self, in_channels: int, out_channels: int, dropout: float = 0.1
     ) -> None:
         super().__init__()
         self.dropout = dropout

@@ -119,6 +119,7 @@ def from_format_1(content: dict[str, Any]) -> dict[str, Any]:
             **kept('balance', 'label_smoothing'),
             'muon_interval': 1,
             'ema': 0.0,
+            'split_batch': False,
             'lr_decay': None,
             'select_by': 'count',
             'workers': None,

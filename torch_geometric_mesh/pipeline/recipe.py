@@ -88,6 +88,8 @@ class Optimization:
 
     Attributes:
         batch_size: Samples in a step, on each device.
+        split_batch: Whether a CPU takes the batch in two halves, so that one's backward
+            pass overlaps the other's passes. It pays if a half has thousands of nodes.
         lr: The peak learning rate. It warms up, then falls along a cosine.
         lr_decay: If given, the rate starts at its peak instead, and is multiplied by
             this every 1,000 steps.
@@ -105,6 +107,7 @@ class Optimization:
     """
 
     batch_size: int = 1
+    split_batch: bool = False
     lr: float = 1e-3
     lr_decay: float | None = None
     weight_decay: float = 0.01

@@ -2,7 +2,9 @@ import copy
 import math
 import time
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -87,6 +89,8 @@ class Loop:
         self._spent = dict.fromkeys(_SHARES, 0.0)
         self._losses: list[Tensor] = []
         self._is_done = False
+        is_alone = fabric.device.type == 'cpu' and fabric.world_size == 1
+        self._parts = 2 if self.recipe.split_batch and is_alone else 1
         if folder and (state := folder.load()):
             self._restore(state)
 
@@ -103,7 +107,8 @@ class Loop:
         self._is_done = self.progress >= 1
         self.fabric.call('on_train_start', loop=self)
         with (
-            made_ahead(self._make_batch, self.step, workers) as batches,
+            made_ahead(self._make_batch, self.step * self._parts, workers) as batches,
+            ThreadPoolExecutor(1) as self._background,
             deferred_signals() as self._signals,
         ):
             # DDP for several devices, and no wrapper for one.
@@ -123,12 +128,13 @@ class Loop:
             parts = 4 if self.fabric.device.type == 'cpu' else 2
             workers = min(max(cores // parts, 1), cores - 1, _MAX_WORKERS)
         workers = workers if CAN_FORK else 0
-        return workers, max(cores - workers, 1)
+        return workers, max((cores - workers) // self._parts, 1)
 
-    def _make_batch(self, step: int) -> Data:
-        key = self.seed, self.fabric.global_rank, step
+    def _make_batch(self, number: int) -> Data:
+        key = self.seed, self.fabric.global_rank, number
+        size = -(-self.recipe.batch_size // self._parts)
         with torch_threads(1):  # As in a worker: sums depend on the number.
-            return self.samples.batch(self.recipe.batch_size, *key)
+            return self.samples.batch(size, *key)
 
     def _train_epoch(self, model: torch.nn.Module, batches: Iterator[Data]) -> None:
         least, most = _EPOCH_STEPS
@@ -136,34 +142,35 @@ class Loop:
         length = min(max(len(self.samples) // size, least), most)
         with torch_threads(self._threads):
             for _ in range(length - self.step % length):
-                self._train_step(model, next(batches))
+                self._train_step(model, [*islice(batches, self._parts)])
                 self.fabric.call('on_train_batch_end', loop=self)
                 self._check_clock()
                 if self._is_done or self.signal:
                     break
 
-    def _train_step(self, model: torch.nn.Module, batch: Data) -> None:
+    def _train_step(self, model: torch.nn.Module, parts: list[Data]) -> None:
         device, done = self.fabric.device, self.progress
         # Dropout then repeats, whoever made the batch and wherever a run resumed.
         seed_everything(self.seed, self.fabric.global_rank, self.step, 1)
         if device.type == 'cuda':
             torch.cuda.manual_seed(torch.initial_seed())
-            batch = batch.pin_memory().to(device, non_blocking=True)
         factor = min(0.01 + done / _WARMUP, 1) * (1 + math.cos(math.pi * done)) / 2
         if self.recipe.lr_decay is not None:
             factor = self.recipe.lr_decay ** (self.step // 1000)
         for group in self.optimizer.param_groups:
             group['lr'] = self.recipe.lr * factor
 
-        y = batch.pop('y')  # The network does not get to see it.
-        loss = masked_cross_entropy(
-            model(batch),
-            y,
-            self._class_weight,
-            self.recipe.label_smoothing,
-            batch.get('weight'),
-        )
-        loss.backward()
+        loss = self._loss(model, parts[0])
+        if len(parts) == 1:
+            loss.backward()
+        else:
+            # Only forward passes draw random numbers, and they stay in order. The sum
+            # of two gradients does not depend on which comes first.
+            first = self._background.submit((loss / 2).backward)
+            second = self._loss(model, parts[1])
+            (second / 2).backward()
+            first.result()
+            loss = (loss + second) / 2
         if not self.recipe.muon:
             torch.nn.utils.clip_grad_norm_(self._parameters, 1.0, foreach=True)
         self.optimizer.step()
@@ -172,6 +179,15 @@ class Loop:
         self._losses.append(loss.detach())
         self.step += 1
         self._average.update(self.step)
+
+    def _loss(self, model: torch.nn.Module, batch: Data) -> Tensor:
+        if self.fabric.device.type == 'cuda':
+            batch = batch.pin_memory().to(self.fabric.device, non_blocking=True)
+        y = batch.pop('y')  # The network does not get to see it.
+        smoothing, weight = self.recipe.label_smoothing, batch.get('weight')
+        return masked_cross_entropy(
+            model(batch), y, self._class_weight, smoothing, weight
+        )
 
     def _check_clock(self) -> None:
         """Several processes must stop at one step, so now and then they agree."""
