@@ -4,7 +4,8 @@ from meshes import pear, sphere
 
 import torch_geometric_mesh.transforms as MT
 from torch_geometric_mesh.data import as_mesh
-from torch_geometric_mesh.pipeline import RECIPES, Traits
+from torch_geometric_mesh.datasets import Classes
+from torch_geometric_mesh.pipeline import RECIPES, Segmenter, Traits, with_classes
 from torch_geometric_mesh.training import load_model, train
 
 
@@ -41,6 +42,15 @@ def test_sides_are_swapped_only_where_the_labels_show_them():
     assert step(recipe_for(sided).augment, MT.RandomSwapSides).classes == (1, 0, 3, 2)
     assert not step(recipe_for(sided, textured=True).augment, MT.RandomSwapSides)
     assert not step(recipe_for([pear(0), pear(1)]).augment, MT.RandomSwapSides)
+
+
+def test_fine_tuning_on_other_classes_swaps_none():
+    old, new = (
+        Classes.from_mapping(dict(enumerate(names))) for names in ('abcd', 'abd')
+    )
+    model = Segmenter(recipe_for([shell(quarters) for _ in range(3)]), old)
+    assert step(with_classes(model, old).recipe.augment, MT.RandomSwapSides)
+    assert not step(with_classes(model, new).recipe.augment, MT.RandomSwapSides)
 
 
 def test_many_parts_get_more_patches_and_a_template_if_they_keep_their_places():

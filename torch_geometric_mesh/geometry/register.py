@@ -44,7 +44,7 @@ class Outline(NamedTuple):
     patch: Array
 
 
-def outline(pos: Tensor | Array, face: Tensor | Array, count: int = 512) -> Outline:
+def outline(pos: Tensor, face: Tensor, count: int = 512) -> Outline:
     """At most ``count`` patches of a mesh whose faces are welded and face outward."""
     points, faces, _ = in_unit_cube(pos, face)
     level, rng = face_level(points, faces), np.random.default_rng(0)
@@ -61,7 +61,7 @@ def outline(pos: Tensor | Array, face: Tensor | Array, count: int = 512) -> Outl
 def register(shape: Outline, template: Array) -> Outline:
     """Turns and shifts a shape onto the ``points`` of another, and then bends it
     smoothly to fit. Nothing is mirrored."""
-    weights = np.repeat(f32([1, _NORMAL]), 3)
+    weights = np.repeat(np.array([1, _NORMAL], f32), 3)
     moving, fixed = shape.points * weights, template * weights
     turn, shift = _rigid_fit(moving, fixed)
     moving = np.hstack([moving[:, :3] @ turn + shift, moving[:, 3:] @ turn])

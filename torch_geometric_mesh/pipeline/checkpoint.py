@@ -1,9 +1,10 @@
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import torch
 from torch.nn.parameter import is_lazy
 
 from ..datasets import Classes
+from ..transforms import RandomSwapSides
 from ..utils.errors import naming
 from ..utils.files import PathLike
 from ..utils.precision import Device, best_device
@@ -71,7 +72,11 @@ def as_segmenter(
 
 def with_classes(segmenter: Segmenter, classes: Classes) -> Segmenter:
     """A copy to fine-tune on other classes; those of equal name keep their weights."""
-    new = Segmenter(segmenter.recipe, classes, segmenter.face_size)
+    recipe = segmenter.recipe
+    if classes.names != segmenter.classes.names:  # The swap is by the old classes.
+        steps = [s for s in recipe.augment if not isinstance(s, RandomSwapSides)]
+        recipe = replace(recipe, augment=steps)
+    new = Segmenter(recipe, classes, segmenter.face_size)
     new.trained_on = list(segmenter.trained_on)
     weights, fresh = segmenter.model.state_dict(), new.model.state_dict()
     old_names = segmenter.classes.names

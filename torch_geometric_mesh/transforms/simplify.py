@@ -7,7 +7,7 @@ from torch import Tensor
 from ..data import MeshData
 from ..geometry import face_areas_normals, simplify
 from ..geometry.transfer import mean_texels, mean_values, vote_labels
-from ..utils.arrays import Array, like, to_array
+from ..utils.arrays import like, to_array
 from .base import MeshTransform, positive
 from .stand_in import stand_in
 
@@ -91,14 +91,16 @@ def simplified(
             continue
         if data[key].is_floating_point():
             out[key] = mean(data[key], out[key])
-        elif key == 'y':
-            y: Array = to_array(out.y)
+        elif key == 'y' and data.y.dim() == 1:
+            y = to_array(out.y)
             vote_labels(to_array(data.y), area, source, y)
             out.y = like(y, out.y)
         elif key == 'texels':
             texels = to_array(out.texels)
-            shapes = map(to_array, (data.texels, data.pos, face, new.face))
-            mean_texels(*shapes, source, texels)
+            old, pos, before, after = map(
+                to_array, (data.texels, data.pos, face, new.face)
+            )
+            mean_texels(old, pos, before, after, source, texels)
             out.texels = like(texels, out.texels)
     if 'channels' in data:
         means = {

@@ -24,13 +24,13 @@ class Parts(NamedTuple):
     """The connected pieces of the true labels.
 
     Attributes:
-        count: How many a typical shape has, crumbs aside.
+        number: How many a typical shape has, crumbs aside.
         least_share: The share of a shape's area below which a piece is a crumb: those
             hold at most a two-hundredth of any class.
         concave_share: How much of the bend along their borders is concave.
     """
 
-    count: float
+    number: float
     least_share: float
     concave_share: float
 
@@ -40,7 +40,7 @@ def survey_parts(meshes: Sequence[MeshData]) -> Parts:
     for mesh in meshes:
         piece = to_array(label_pieces(mesh.welded_face, mesh.y))
         share = np.bincount(piece, _areas(mesh))
-        share /= share.sum()
+        share = share / share.sum()
         y = np.empty(len(share))
         y[piece] = to_array(mesh.y)
         rows.append(np.stack([share, y])[:, y >= 0])
@@ -85,6 +85,7 @@ def survey_sides(sketches: Sequence[Sketch], num_classes: int) -> list[int] | No
     """What each class becomes in a mirror, or -1 where that is unclear. It is ``None``
     unless the shapes match their mirror images, and several classes then change places.
     """
+    num_classes = max([num_classes, *(y.max() + 1 for _, y in sketches)])
     pairs = np.zeros((num_classes + 1,) * 2)  # The last is for -1.
     for shape, y in sketches:
         nearest = cKDTree(shape.points[:, :3]).query(_mirror_places(shape.points))[1]

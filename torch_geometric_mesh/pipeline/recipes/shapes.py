@@ -37,7 +37,7 @@ def for_shapes(data: Traits) -> Recipe:
     meshes = thread_map(stand_in, [mesh for mesh in data.meshes if mesh.y is not None])
 
     parts = survey_parts(meshes) if meshes else Parts(1, 0, 0)
-    has_many_parts = parts.count > _MANY_PARTS
+    has_many_parts = parts.number > _MANY_PARTS
     sketches = list(map(Sketch.of, meshes))
     sides = survey_sides(sketches, data.num_classes) if is_plain else None
     # With many meshes of few parts, the network learns their places by itself.
@@ -126,6 +126,6 @@ def _undo_subdivision(meshes: Sequence[MeshData]) -> list[Any]:
 
 def _cleanup(parts: Parts, faces: int, colors: bool) -> CleanParts:
     """A border may move by about a twentieth of a typical part's width."""
-    reach = min(max(math.sqrt(faces / parts.count) / 20, 0.7), 2.5)
+    reach = min(max(math.sqrt(faces / parts.number) / 20, 0.7), 2.5)
     least_share = min(parts.least_share, _MAX_CRUMB)
     return CleanParts(reach, 0, least_share, colors, parts.concave_share > _CONCAVE)
