@@ -16,6 +16,7 @@ from ._shape_survey import Parts, Sketch, survey_parts, survey_sides, survey_tem
 from .traits import Traits
 
 _FINE = 2000  # Faces. A shape with more is a scan, rather than a simplified model.
+_SURVEY = 10_000  # Faces.
 _MANY_PARTS = 40
 _FEW_MESHES = 16
 _RIGID = 0.6  # The share of the labels that a template must foretell.
@@ -26,18 +27,20 @@ _MAX_CRUMB = 1e-3  # Of a shape's area.
 
 def for_shapes(data: Traits) -> Recipe:
     """SurfaceFormer on stand-ins of whole shapes, sized to the data and the budget."""
-    most = 5000 if data.effort < 0.1 else 10_000 if data.effort < 2 else 20_000
-    faces = min(max((mesh.num_nodes for mesh in data.meshes), default=most), most)
     # Colours and inputs can mark a border on a plane, which then needs faces. They may
     # also be what tells left from right, and a mirror would keep them.
     is_plain = not (data.colors or data.inputs)
     evenness = 1e-5 if is_plain else 1e-2
-    repair, simplify = MT.RepairSurface('shape'), MT.Simplify(faces, evenness=evenness)
-    stand_in = T.Compose([raw_inputs, repair, simplify, MT.AlignAxes()])
+    repair, surveyed = (
+        MT.RepairSurface('shape'),
+        MT.Simplify(_SURVEY, evenness=evenness),
+    )
+    stand_in = T.Compose([raw_inputs, repair, surveyed, MT.AlignAxes()])
     meshes = thread_map(stand_in, [mesh for mesh in data.meshes if mesh.y is not None])
 
     parts = survey_parts(meshes) if meshes else Parts(1, 0, 0)
     has_many_parts = parts.number > _MANY_PARTS
+    faces = _face_budget(data, has_many_parts)
     sketches = list(map(Sketch.of, meshes))
     sides = survey_sides(sketches, data.num_classes) if is_plain else None
     # With many meshes of few parts, the network learns their places by itself.
@@ -50,6 +53,7 @@ def for_shapes(data: Traits) -> Recipe:
     widths = (48, 96, 96) if has_many_parts else (32, 64, 96)
     if data.effort >= 4 and data.num_meshes >= _FEW_MESHES:
         widths = (64, 128, 160)
+    coarser = (0.15, 0.85) if faces > 10_000 else (0.25, 0.6)
     own, *coarse = MT.ShapePyramid.channels
     warp, stretch = (
         (0.03, 0.05)
@@ -73,15 +77,15 @@ def for_shapes(data: Traits) -> Recipe:
             repair,
             *data.color_steps(),
             *data.input_steps(),
-            *(_undo_subdivision(meshes) if is_plain else []),
-            simplify,
+            *(_undo_subdivision(meshes, data.meshes) if is_plain else []),
+            MT.Simplify(faces, evenness=evenness),
             # On its own axes, a shape gets the same patches in any pose.
             MT.AlignAxes(),
             *match,
             *views,
         ],
         augment=[
-            *([MT.RandomSimplify(0.25, 0.6, evenness)] if faces > _FINE else []),
+            *([MT.RandomSimplify(*coarser, evenness)] if faces > _FINE else []),
             *([MT.RandomSwapSides(sides)] if sides else []),
             MT.RandomWarp(warp),
             *data.turn_steps(),
@@ -96,11 +100,19 @@ def for_shapes(data: Traits) -> Recipe:
         cleanup=[_cleanup(parts, faces, bool(data.colors))] if meshes else [],
         colors=data.colors,
         batch_size=data.batch_size(1 if has_many_parts else 2),
+        split_batch=faces > _FINE and not has_many_parts,
         lr=3e-3,
         weight_decay=0.05,
         muon=True,
         label_smoothing=0.1,
     )
+
+
+def _face_budget(data: Traits, has_many_parts: bool) -> int:
+    """Many parts have long borders, which a stand-in needs more faces to follow."""
+    effort = data.effort * (4 if has_many_parts else 1)
+    most = 5000 if effort < 0.1 else 10_000 if effort < 2 else 20_000
+    return min(max((mesh.num_nodes for mesh in data.meshes), default=most), most)
 
 
 def _channels(steps: Sequence[Any]) -> int:
@@ -113,14 +125,14 @@ def _template_steps(sketches: Sequence[Sketch], symmetric: bool) -> list[Any]:
     return [MT.MatchTemplate(torch.from_numpy(template))] if score >= _RIGID else []
 
 
-def _undo_subdivision(meshes: Sequence[MeshData]) -> list[Any]:
+def _undo_subdivision(meshes: Sequence[MeshData], raw: Sequence[MeshData]) -> list[Any]:
     """Steps that merge coplanar faces, unless the training meshes have many of those
     themselves: their borders may then cross a plane."""
     merge = T.Compose([MT.NormalizeArea(), MT.Simplify(tolerance=_FLAT)])
     are_curved = all(merge(mesh).num_nodes > 0.9 * mesh.num_nodes for mesh in meshes)
     if not (meshes and are_curved):
         return []
-    least = min(mesh.num_nodes for mesh in meshes)
+    least = min(mesh.num_nodes for mesh in raw)
     return [MT.NormalizeArea(), MT.Simplify(least, _FLAT)]
 
 
