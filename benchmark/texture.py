@@ -16,6 +16,7 @@ from torch_geometric_mesh.datasets import Classes, SyntheticTown
 from torch_geometric_mesh.nn import TextureEncoder
 from torch_geometric_mesh.pipeline.recipes import choose_recipe
 from torch_geometric_mesh.training import Segmenter, fit
+from torch_geometric_mesh.transforms.image_encoder import DEFAULT_ENCODER
 
 CELL, CELLS = 16, 64
 
@@ -76,7 +77,9 @@ def patterns(folder, seed):
 def town(folder, seed, steps, name, texture):
     train, val = (SyntheticTown(folder, split, log=False) for split in ('train', 'val'))
     torch.manual_seed(seed)
-    recipe = choose_recipe([train[0]], name, texture=texture)
+    recipe = choose_recipe(
+        list(train), name, texture=texture, max_steps=steps, encoder=DEFAULT_ENCODER
+    )
     model = Segmenter(recipe, Classes.from_mapping(dict(enumerate(train.class_names))))
     fit(model, list(map(model.prepare, train)), max_steps=steps, seed=seed, log=False)
     return model.evaluate(val).count.mean_f1

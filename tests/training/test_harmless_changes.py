@@ -1,5 +1,7 @@
 """The default model labels a surface, however that is stored. All data is synthetic."""
 
+from unittest.mock import Mock
+
 import changes
 import pytest
 import torch
@@ -121,3 +123,16 @@ def test_a_trial_finds_the_kind_that_learns(monkeypatch):
     too_coarse = RECIPES['surfaceformer'](Traits('scene', face_size=50))
     classes = Classes.from_mapping({0: 'thick', 1: 'thin'})
     assert best_recipe([too_coarse, shapes], meshes, classes) is shapes
+
+
+def test_a_large_scene_is_labelled_region_by_region(town, monkeypatch):
+    model, mesh = town
+    whole = model.predict(mesh)
+    for module in ('regions', 'segmenter'):
+        monkeypatch.setattr(
+            f'torch_geometric_mesh.pipeline.{module}.REGION_FACES', 3000
+        )
+    monkeypatch.setattr(model, '_predict', spy := Mock(wraps=model._predict))
+    y, confidence = model.predict(mesh)
+    assert spy.call_count >= 4 and (y == whole.y).float().mean() > 0.93
+    assert (confidence - whole.confidence).abs().mean() < 0.1

@@ -6,7 +6,7 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 
 from ..utils.arrays import Array, ragged_range
-from ..utils.kernel import kernel
+from ..utils.kernel import kernel, spans
 from ._rows import SLOTS, join_rows, write_rows
 from ._table import Table, decode, encode, integers
 
@@ -298,9 +298,13 @@ def _write_ascii(file: BinaryIO, fields: list[tuple[Array, Array]], rows: int) -
 
 
 def _write_binary(file: BinaryIO, fields: list[tuple[Array, Array]], rows: int) -> None:
-    little = [
-        (np.ascontiguousarray(v, v.dtype.newbyteorder('<')), n) for v, n in fields
-    ]
-    file.write(
-        join_rows([(v.view('u1'), n * v.itemsize) for v, n in little], rows).data
-    )
+    done = [0] * len(fields)
+    for start, end in spans(rows):
+        parts = []
+        for number, (values, size) in enumerate(fields):
+            first, size = done[number], size[start:end]
+            done[number] += int(size.sum())
+            little = values.dtype.newbyteorder('<')
+            values = np.ascontiguousarray(values[first : done[number]], little)
+            parts.append((values.view('u1'), size * values.itemsize))
+        file.write(join_rows(parts, end - start).data)

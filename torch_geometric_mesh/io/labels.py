@@ -8,12 +8,12 @@ from tokenize import TokenError
 
 import numpy as np
 import torch
-from scipy.sparse import csr_array
 from torch import Tensor
 
 from ..utils.arrays import Array, to_array
 from ..utils.errors import naming
 from ..utils.files import PathLike, atomic_write
+from ..utils.kernel import kernel, spans
 from ._label_text import from_words, is_label_name, label_ids, read_label_text
 from ._rows import write_matrix
 from ._table import encode, integers
@@ -44,7 +44,8 @@ def write_labels(
         ids, code = np.unique(values.ravel(), return_inverse=True)
         names = zip(ids.tolist(), label_names(ids.tolist(), class_names))
         lines = [encode([str(i) if i < 0 else name]) for i, name in names]
-        file.write(b''.join(np.array(lines, object)[code]))
+        for start, end in spans(len(code)):
+            file.write(b''.join(np.array(lines, object)[code[start:end]]))
 
 
 def read_label_file(
@@ -157,14 +158,31 @@ def vertex_labels(values: Array, index: Array, size: Array, count: int) -> Array
     """The most frequent label among the faces at each of ``count`` vertices, of equals
     the lowest, or -1. ``index`` and ``size`` are as in :class:`Polygons`."""
     distinct, code = np.unique(values, return_inverse=True)
-    votes = np.repeat(values >= 0, size)
-    at = index[votes], np.repeat(code, size)[votes]
-    tally = csr_array((np.ones(len(at[0]), np.int32), at), (count, len(distinct)))
-    voted = np.diff(tally.indptr) > 0
-    rank = tally.data.astype(np.int64) * len(distinct) + (
-        len(distinct) - 1 - tally.indices
-    )
-    best = np.maximum.reduceat(rank, tally.indptr[:-1][voted])
-    out = np.full(count, -1)
-    out[voted] = distinct[len(distinct) - 1 - best % len(distinct)]
+    code = np.where(values >= 0, code, -1).astype(np.int32)
+    return np.append(distinct, -1)[
+        _vote_at_vertices(code, index, size, count, len(distinct))
+    ]
+
+
+@kernel
+def _vote_at_vertices(
+    code: Array, index: Array, size: Array, count: int, classes: int
+) -> Array:
+    """Each vertex keeps a linked list of its corners."""
+    head, after = np.full(count, -1, np.int32), np.empty(len(index), np.int32)
+    votes = np.repeat(code, size)
+    for corner, vertex in enumerate(index):
+        if votes[corner] >= 0:
+            head[vertex], after[corner] = corner, head[vertex]
+    out, tally = np.full(count, -1, np.int32), np.zeros(classes, np.int32)
+    seen_at = np.full(classes, -1)
+    for vertex in range(count):
+        corner, most = head[vertex], 0
+        while corner >= 0:
+            vote = votes[corner]
+            tally[vote] = tally[vote] + 1 if seen_at[vote] == vertex else 1
+            seen_at[vote] = vertex
+            if tally[vote] > most or (tally[vote] == most and vote < out[vertex]):
+                out[vertex], most = vote, tally[vote]
+            corner = after[corner]
     return out

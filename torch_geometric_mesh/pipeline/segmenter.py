@@ -10,6 +10,7 @@ from torch_geometric.utils import scatter
 from ..data import MeshData
 from ..data.join import join_meshes
 from ..datasets import Classes
+from ..geometry import find_vertical
 from ..geometry.vertical import Vertical
 from ..utils.kernel import thread_stream
 from ..utils.precision import autocast
@@ -25,9 +26,11 @@ from .preparation import (
     without,
 )
 from .recipe import Recipe, compose
+from .regions import REGION_FACES, faces_near, regions
 from .suitability import check_colors, check_scene_options, check_unit
 from .tiling import Tile
 
+_MOST_REGIONS = 4
 _MAX_JOBS = 16
 _NODES_AT_ONCE = 2_000_000  # In the jobs of all threads.
 _BATCH_NODES = {'cuda': 200_000}  # Elsewhere each tile is a pass on its own thread.
@@ -129,6 +132,35 @@ class Segmenter(torch.nn.Module):
         check_colors(mesh, self.recipe.colors)
         if scale is None and self.recipe.kind == 'scene' and self.face_size > 0:
             check_unit(mesh, self.face_size)
+        if not self.recipe.context or mesh.num_nodes <= 2 * REGION_FACES:
+            return self._predict(mesh, scale, up, context)
+
+        if up is None:  # A region may be too small to show the vertical.
+            up = find_vertical(mesh.coordinates(), mesh.face).tolist()
+        out = Prediction(torch.empty_like(mesh.face[0]), torch.empty(mesh.num_nodes))
+        margin = self.recipe.context / (scale or 1)
+
+        def label(core: Tensor) -> None:
+            part = mesh.subgraph(core)
+            box = part.coordinates().aminmax(dim=0)
+            others = torch.ones(mesh.num_nodes, dtype=torch.bool).index_fill_(
+                0, core, False
+            )
+            around = [faces_near(mesh, box, margin, others)]
+            around += [faces_near(other, box, margin) for other in context]
+            out.y[core], out.confidence[core] = self._predict(part, scale, up, around)
+
+        list(thread_stream(label, regions(mesh), _MOST_REGIONS))
+        return out
+
+    def _predict(
+        self,
+        mesh: MeshData,
+        scale: float | None,
+        up: Vertical | None,
+        context: Sequence[MeshData],
+    ) -> Prediction:
+        context = [other for other in context if other.num_nodes]
         seen = join_meshes([mesh, *context]) if context else mesh
         prepared = self.prepare.with_up(up)(scaled(seen, scale or 1))
         del seen

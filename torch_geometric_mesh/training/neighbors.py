@@ -12,6 +12,7 @@ from ..io.discover import without_labels
 from ..io.formats import read_polygons
 from ..io.texture import texture_exists
 from ..pipeline.preparation import raw_inputs
+from ..pipeline.regions import faces_near
 from ..utils.arrays import Array
 from ..utils.kernel import thread_stream
 
@@ -56,13 +57,11 @@ class Neighbors:
         touches = (overlap >= -_GAP * self._margin).all(1)
         is_beside = (overlap < _OVERLAP * smaller).any(1)
         others = (self._paths[i] for i in np.flatnonzero(touches & is_beside))
-        parts = (self._within(self._read(other), box) for other in others)
+        parts = (
+            faces_near(self._read(other), torch.from_numpy(box), self._margin)
+            for other in others
+        )
         return [part for part in parts if part.num_nodes]
-
-    def _within(self, mesh: MeshData, box: Array) -> MeshData:
-        low, high = torch.from_numpy(box) - mesh.origin
-        near = (mesh.pos > low - self._margin) & (mesh.pos < high + self._margin)
-        return mesh.subgraph(near.all(1)[mesh.face].any(0))
 
 
 def _read(path: Path) -> MeshData:

@@ -83,12 +83,12 @@ def predict(
             for image in filterfalse(texture_exists, mesh.texture_paths * bool(format)):
                 raise FileNotFoundError(f'{path}: its texture {image} is missing')
             inputs = without_labels(mesh, path, polygons, [])
+            count = len(polygons.size)
+            del polygons  # It takes as much memory as the mesh.
             y, confidence = segmenter.predict(inputs, scale, up, neighbors.around(path))
         classes = segmenter.classes
-        files.write(
-            polygons, mesh, classes, y, confidence, per_vertex, bool(format), up
-        )
-        return len(polygons.size)
+        files.write(mesh, classes, y, confidence, per_vertex, bool(format), up)
+        return count
 
     def attempt(job: tuple[Path, Path]) -> Exception | None:
         try:

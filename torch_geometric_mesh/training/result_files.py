@@ -14,9 +14,8 @@ from ..datasets.listing import find_meshes
 from ..geometry.vertical import Vertical
 from ..io import write_labels, write_mesh
 from ..io.classes import Classes, listed
-from ..io.convert import polygon_starts
+from ..io.convert import from_mesh, polygon_starts
 from ..io.labels import on_vertices
-from ..io.polygons import Polygons
 from ..io.results import record_path, result_comment, result_details, result_meshes
 from ..utils.arrays import to_array
 from ..utils.files import PathLike
@@ -85,7 +84,6 @@ class ResultFiles:
 
     def write(
         self,
-        polygons: Polygons,
         mesh: MeshData,
         classes: Classes,
         y: Tensor,
@@ -117,7 +115,7 @@ class ResultFiles:
                 self_contained=self_contained,
                 up=up,
             )
-            labels = on_vertices(polygons, ids) if per_vertex else ids
+            labels = on_vertices(from_mesh(mesh)[0], ids) if per_vertex else ids
             write_labels(labels, self.text, mesh.class_names)
 
 

@@ -85,7 +85,7 @@ def on_cells(data: Traits, size: float) -> Recipe:
         colors=data.colors,
         batch_size=data.batch_size(14),
         split_batch=True,
-        lr=3e-3,
+        lr=6e-3,
         weight_decay=0.05,
         muon=True,
         balance=0.5,
