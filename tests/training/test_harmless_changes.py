@@ -130,7 +130,7 @@ def test_a_large_scene_is_labelled_region_by_region(town, monkeypatch):
     whole = model.predict(mesh)
     for module in ('regions', 'segmenter'):
         monkeypatch.setattr(
-            f'torch_geometric_mesh.pipeline.{module}.REGION_FACES', 3000
+            f'torch_geometric_mesh.pipeline.{module}.REGION_FACES', 2000
         )
     monkeypatch.setattr(model, '_predict', spy := Mock(wraps=model._predict))
     y, confidence = model.predict(mesh)

@@ -266,7 +266,7 @@ def write_elements(
         rows = len(lead.values if lead.size is None else lead.size)
         header.append(f'element {element} {rows}')
         fields: list[tuple[Array, Array]] = []
-        once = np.ones(rows, np.int64)
+        once = np.broadcast_to(1, rows)
         for name, (values, size, _) in columns.items():
             kind = _NAMES.get(values.dtype.str[1:], values.dtype.name)
             if size is not None:

@@ -193,10 +193,10 @@ def _restore_polygons(mesh: MeshData, y: Array | None) -> tuple[Array, Array] | 
     """
     if 'polygon' not in mesh or 'corner' not in mesh:
         return None
-    polygon, corner = to_array(mesh.polygon, np.int64), to_array(mesh.corner, np.int64)
     starts = polygon_starts(mesh)
     if starts.all():
         return None
+    polygon, corner = to_array(mesh.polygon, np.int64), to_array(mesh.corner, np.int64)
     run = np.cumsum(starts) - 1
     size = np.bincount(run) + 2
     offset = np.cumsum(size) - size

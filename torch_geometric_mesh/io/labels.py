@@ -157,8 +157,9 @@ def _vote(votes: Array, size: Array) -> Array:
 def vertex_labels(values: Array, index: Array, size: Array, count: int) -> Array:
     """The most frequent label among the faces at each of ``count`` vertices, of equals
     the lowest, or -1. ``index`` and ``size`` are as in :class:`Polygons`."""
-    distinct, code = np.unique(values, return_inverse=True)
-    code = np.where(values >= 0, code, -1).astype(np.int32)
+    distinct = np.unique(values)
+    code = np.searchsorted(distinct, values).astype(np.int32)
+    code[values < 0] = -1
     return np.append(distinct, -1)[
         _vote_at_vertices(code, index, size, count, len(distinct))
     ]

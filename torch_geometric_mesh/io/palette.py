@@ -19,14 +19,15 @@ def label_colors(labels: Tensor | Array, palette: Palette | None = None) -> Arra
     Class ``i`` is ``palette[i]``. Without a palette, hues step by the golden
     angle, which keeps nearby ids far apart.
     """
-    ids, inverse = np.unique(to_array(labels, np.int64), return_inverse=True)
+    labels = to_array(labels, np.int64)
+    ids = np.unique(labels)
     if not isinstance(palette, Mapping | None) and ids.max(initial=-1) >= len(palette):
         raise ValueError(f'class {ids.max()} is not among {len(palette)} colours')
     colors = np.zeros((len(ids), 3), np.uint8)
     for row, i in enumerate(ids.tolist()):
         if i >= 0:
             colors[row] = _default_color(i) if palette is None else palette[i]
-    return colors[inverse]
+    return colors[np.searchsorted(ids, labels)]
 
 
 def _default_color(i: int) -> list[int]:

@@ -9,7 +9,7 @@ from ..data import MeshData
 from ..geometry import partition_points
 from .preparation import polygon_runs
 
-REGION_FACES = 600_000
+REGION_FACES = 300_000
 
 
 def regions(mesh: MeshData) -> list[Tensor]:

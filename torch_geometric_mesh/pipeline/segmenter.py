@@ -132,7 +132,7 @@ class Segmenter(torch.nn.Module):
         check_colors(mesh, self.recipe.colors)
         if scale is None and self.recipe.kind == 'scene' and self.face_size > 0:
             check_unit(mesh, self.face_size)
-        if not self.recipe.context or mesh.num_nodes <= 2 * REGION_FACES:
+        if not self.recipe.context or mesh.num_nodes <= 5 * REGION_FACES:
             return self._predict(mesh, scale, up, context)
 
         if up is None:  # A region may be too small to show the vertical.
