@@ -17,6 +17,8 @@ from ..utils.kernel import kernel
 LANES = 16  # The width must be a multiple of this.
 DEPTH = 8  # The number of edge channels.
 
+_intrinsic: Any = intrinsic  # Its callers leave out the first argument.
+
 
 class _Vectors:
     """Emits loads and stores of :data:`LANES` values from one column on, in
@@ -62,7 +64,7 @@ class _Vectors:
         return self.builder.fmul(a, b, flags=['contract'])
 
 
-@intrinsic
+@_intrinsic
 def _add_message(_, x, j, attr, e, weight, zero, out, i, c):  # type: ignore[no-untyped-def]
     """``out[i, c:] += (attr[e] @ weight[:, c:]) * x[j, c:]``"""
 
@@ -76,7 +78,7 @@ def _add_message(_, x, j, attr, e, weight, zero, out, i, c):  # type: ignore[no-
     return types.void(x, j, attr, e, weight, types.intp, out, i, c), emit
 
 
-@intrinsic
+@_intrinsic
 def _add_gradient(_, x, j, attr, e, out, zero, grad, i, c):  # type: ignore[no-untyped-def]
     """``out[:, c:] += outer(attr[e], grad[i, c:] * x[j, c:])``"""
 

@@ -39,6 +39,7 @@ class SurfaceFormer(torch.nn.Module):
         attention_levels: How many of the coarsest levels attend.
         image_channels: The columns of ``image``, the features of an image encoder.
         image_level: The level whose nodes they belong to.
+        image_dropout: The share of them that is hidden in training.
 
     Shapes:
         ``data.pyramid``, x ``[F, in_channels]``, texels ``[F, texture ** 2, 3]``,
@@ -61,6 +62,7 @@ class SurfaceFormer(torch.nn.Module):
         attention_levels: int = 1,
         image_channels: int = 0,
         image_level: int = 0,
+        image_dropout: float = 0.1,
     ) -> None:
         super().__init__()
         depth = len(pyramid_channels)
@@ -77,7 +79,9 @@ class SurfaceFormer(torch.nn.Module):
 
         self.image_level, self.image = image_level, None
         if image_channels:
-            self.image = ImageEmbedding(image_channels, channels[image_level])
+            self.image = ImageEmbedding(
+                image_channels, channels[image_level], image_dropout
+            )
 
         def block(level: int) -> torch.nn.Module:
             if level < depth - attention_levels:

@@ -75,6 +75,7 @@ _DEFAULTS_1: dict[str, dict[str, Any]] = {
         'attention_levels': 1,
         'image_channels': 0,
         'image_level': 0,
+        'image_dropout': 0.1,
     },
 }
 

@@ -14,6 +14,7 @@ from .cell_size import cell_size
 from .traits import Traits
 
 _CONTEXT = 24  # In cells, or in faces.
+_LONG, _WIDE = 0.4, 4  # Of Traits.effort.
 _LEAST_WALLS = 0.002
 _CONSTRUCTED = 0.2  # Scans have under a tenth of needles, and city models far more.
 
@@ -49,8 +50,12 @@ def on_cells(data: Traits, size: float) -> Recipe:
     encoder = data.image_encoder()
     # Oblique views double the encoder's time, which only labelled walls repay.
     sides = not data.meshes or max(map(_wall_share, data.meshes)) > _LEAST_WALLS
-    turns = 8 if data.effort > 0.4 else 1
-    channels = (16, 32, 64, 96, 96)
+    # A short run underfits, and a long one learns its few scenes by heart.
+    is_long = data.effort >= _LONG
+    turns, noise = (8, 0.1) if is_long else (1, 0.0)
+    jitter = MT.CellJitter() if is_long else MT.CellJitter(0.08, 0.1, 0.05)
+    side, crops, lr = (48, 8, 3e-3) if is_long and encoder else (32, 14, 6e-3)
+    channels = (32, 64, 96, 128, 128) if data.effort >= _WIDE else (16, 32, 64, 96, 96)
     depth = len(channels)
     return Recipe(
         'surfaceformer',
@@ -65,8 +70,9 @@ def on_cells(data: Traits, size: float) -> Recipe:
             'encoder_layers': (0, 1, 2, 2, 1),
             'decoder_layers': (1, 1, 1, 1),
             'attention_levels': 0,
-            'dropout': 0.0,
-            'noise': 0.0,
+            'dropout': noise,
+            'noise': noise,
+            'image_dropout': 0.3 if is_long else 0.1,
         },
         prepare=[
             MT.Upright(),
@@ -74,8 +80,8 @@ def on_cells(data: Traits, size: float) -> Recipe:
             MT.SurfaceCells(size, data.colors, encoder, turns, sides),
         ],
         augment=[
-            MT.RandomCellCrop(32),
-            MT.CellJitter(0.08, 0.1, 0.05),
+            MT.RandomCellCrop(side),
+            jitter,
             MT.CellPyramid(depth, None),
         ],
         finish=[MT.CellPyramid(depth)],
@@ -83,9 +89,9 @@ def on_cells(data: Traits, size: float) -> Recipe:
         context=_CONTEXT * size,
         cleanup=[CleanParts(1.0, size**2, colors=bool(data.colors))],
         colors=data.colors,
-        batch_size=data.batch_size(14),
+        batch_size=data.batch_size(crops),
         split_batch=True,
-        lr=6e-3,
+        lr=lr,
         weight_decay=0.05,
         muon=True,
         balance=0.5,
