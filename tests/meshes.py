@@ -5,7 +5,7 @@ import torch
 import trimesh
 from torch_geometric.data import Data
 
-from torch_geometric_mesh.data import MeshData
+from torch_geometric_mesh.data import Channels, MeshData
 
 CUBE_POS = [[x, y, z] for x in (0, 1) for y in (0, 1) for z in (0, 1)]
 CUBE_QUADS = [
@@ -124,3 +124,9 @@ def pear(seed=0):
     return MeshData.from_coordinates(
         data.pos, data.face, y=(z[data.face, 0].mean(0) > 0.3).long()
     )
+
+
+def with_colors(mesh):
+    """Gives the vertices colours that vary smoothly with their place."""
+    mesh.channels = Channels(vertex={'color': (127 + 100 * mesh.pos.sin()).byte()})
+    return mesh

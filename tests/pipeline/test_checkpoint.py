@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from meshes import pear, terraces
+from meshes import pear, terraces, with_colors
 
 import torch_geometric_mesh.transforms as MT
 from torch_geometric_mesh.datasets import Classes
@@ -59,6 +59,19 @@ def test_models_of_format_1_still_give_their_answers(name, make):
     assert (segmenter.classes.decode(y) == mesh.y).float().mean() > 0.9
     assert (y == expected['y']).float().mean() > 0.99
     assert (confidence - expected['confidence']).abs().mean() < 1e-3
+
+
+@pytest.mark.parametrize('name, make', [('scene', terraces), ('shape', pear)])
+def test_models_of_format_2_still_give_their_answers(name, make):
+    """They were trained on these synthetic meshes, with a random image encoder. Never
+    write them again."""
+    segmenter = load_model(STORED / f'v2_surfaceformer_{name}.pt')
+    expected = torch.load(STORED / f'v2_surfaceformer_{name}_prediction.pt')
+    mesh = with_colors(make(seed=9))
+    y, confidence = segmenter.predict(mesh)
+    assert (segmenter.classes.decode(y) == mesh.y).float().mean() > 0.9
+    assert (y == expected['y']).float().mean() > 0.99
+    assert (confidence - expected['confidence']).abs().mean() < 5e-3
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """The default model labels a surface, however that is stored. All data is synthetic."""
 
+import copy
 from unittest.mock import Mock
 
 import changes
@@ -136,3 +137,16 @@ def test_a_large_scene_is_labelled_region_by_region(town, monkeypatch):
     y, confidence = model.predict(mesh)
     assert spy.call_count >= 4 and (y == whole.y).float().mean() > 0.93
     assert (confidence - whole.confidence).abs().mean() < 0.1
+
+
+def test_a_neighbour_without_colours_does_not_take_them_away(town):
+    model, mesh = town
+    [painted] = changes.unchanged(mesh)
+    del painted.texture_paths
+    painted.channels.vertex['color'] = torch.full_like(painted.pos, 90).byte()
+    model = copy.copy(model)
+    model.prepare = Mock(wraps=model.prepare)
+    model.prepare.with_up.return_value = model.prepare
+    with pytest.warns(UserWarning, match='trained with texture'):
+        model.predict(painted, context=[as_mesh(grid(2, 2))])
+    assert 'color' in model.prepare.call_args.args[0].channels

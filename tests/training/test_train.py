@@ -1,4 +1,5 @@
 import csv
+import math
 import shutil
 import subprocess
 import sys
@@ -11,6 +12,7 @@ from meshes import grid, moved, pear, terraces
 from PIL import Image
 
 from torch_geometric_mesh.data import as_mesh
+from torch_geometric_mesh.datasets import MeshFolder
 from torch_geometric_mesh.io import write_labels, write_mesh
 from torch_geometric_mesh.training import (
     RECIPES,
@@ -121,7 +123,8 @@ def test_a_killed_run_goes_on_from_its_last_epoch(scenes, tmp_path):
     assert history(out)[: len(done)] == done
     assert [row['step'] for row in history(out)] == [50, 100, 150]
     # New weights would have as high a loss as in the first epoch.
-    assert history(out)[len(done)]['loss'] < 0.75 * done[0]['loss']
+    least = -0.95 * math.log(0.95) - 0.05 * math.log(0.05)  # Under label smoothing.
+    assert history(out)[len(done)]['loss'] - least < 0.5 * (done[0]['loss'] - least)
 
 
 def test_two_processes_report_the_scores_of_one(scenes, tmp_path, monkeypatch):
@@ -135,7 +138,9 @@ def test_two_processes_report_the_scores_of_one(scenes, tmp_path, monkeypatch):
     write_mesh(noisy, data / 'val/2.ply')
     command = [*COMMAND, data, '--out', out, '--max-steps', '30', '--devices', '2']
     subprocess.run(command, check=True, timeout=240)
-    scores, [row] = evaluate(load_model(out), data, 'val').by_count, history(out)
+    model, [row] = load_model(out), history(out)
+    val = MeshFolder(data, 'val', cache_dir=tmp_path / 'cache', log=False)
+    scores = model.evaluate(map(model.prepare, val), prepared=True).area
     assert scores.accuracy > 80
     for key in ('accuracy', 'mean_f1', 'mean_iou'):
         assert row[key] == pytest.approx(getattr(scores, key))

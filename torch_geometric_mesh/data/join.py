@@ -29,6 +29,12 @@ def join_meshes(meshes: Sequence[MeshData]) -> MeshData:
     return out
 
 
+def channel_names(mesh: MeshData) -> set[tuple[str, str]]:
+    """The level and the name of each of a mesh's channels."""
+    channels = mesh.get('channels', Channels())
+    return {(level, name) for level, values in vars(channels).items() for name in values}
+
+
 def _texture(mesh: MeshData, paths: list[str]) -> tuple[Tensor, Tensor]:
     if not mesh.get('texture_paths'):
         return torch.zeros(mesh.num_nodes, 3, 2), torch.full([mesh.num_nodes], -1)

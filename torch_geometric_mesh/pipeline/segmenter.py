@@ -8,7 +8,7 @@ from torch_geometric.data import Data
 from torch_geometric.utils import scatter
 
 from ..data import MeshData
-from ..data.join import join_meshes
+from ..data.join import channel_names, join_meshes
 from ..datasets import Classes
 from ..geometry import find_vertical
 from ..geometry.vertical import Vertical
@@ -160,7 +160,9 @@ class Segmenter(torch.nn.Module):
         up: Vertical | None,
         context: Sequence[MeshData],
     ) -> Prediction:
-        context = [other for other in context if other.num_nodes]
+        # Joining a neighbour that lacks a channel would take it from the mesh.
+        needed = channel_names(mesh)
+        context = [c for c in context if c.num_nodes and channel_names(c) >= needed]
         seen = join_meshes([mesh, *context]) if context else mesh
         prepared = self.prepare.with_up(up)(scaled(seen, scale or 1))
         del seen
