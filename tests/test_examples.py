@@ -87,7 +87,7 @@ def own_meshes():
     shutil.copy('meshes/0.obj', 'new.obj')
 
 
-def test_readme_commands(own_meshes):  # Scenario 12
+def test_readme_commands(own_meshes):
     commands = re.findall(r'^tgmesh (.*)', (ROOT / 'README.md').read_text(), re.M)
     assert len(commands) == 3
     for command in commands:

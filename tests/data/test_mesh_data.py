@@ -17,7 +17,7 @@ def assert_same(a, b):
 
 
 @pytest.mark.parametrize('order', [('pos', 'face'), ('face', 'pos')])
-def test_batching_offsets_and_unbatching(order):  # Scenario 31
+def test_batching_offsets_and_unbatching(order):
     parts = []
     for source in (cube(), grid(2, 3), tetrahedron()):
         mesh = MeshData()

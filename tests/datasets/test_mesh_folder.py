@@ -23,7 +23,7 @@ def whole(root, **options):
     return MeshFolder(root, val_fraction=0, **options)
 
 
-def test_labels_in_text_npy_and_ply_make_one_dataset(tmp_path):  # Scenario 1
+def test_labels_in_text_npy_and_ply_make_one_dataset(tmp_path):
     y = torch.arange(12) // 6
     write_mesh(cube(), tmp_path / 'a.off')
     write_labels(y + 1, tmp_path / 'a.seg')
@@ -38,7 +38,7 @@ def test_labels_in_text_npy_and_ply_make_one_dataset(tmp_path):  # Scenario 1
 
 
 @pytest.mark.parametrize('keyword', ['usemtl', 'g'])
-def test_names_get_one_table_for_all_files(save, tmp_path, keyword):  # Scenario 2
+def test_names_get_one_table_for_all_files(save, tmp_path, keyword):
     save('a.obj', obj(keyword, 'wall', 'roof'))
     save('b.obj', obj(keyword, 'wall', 'wall'))
     dataset = whole(tmp_path)
@@ -46,7 +46,7 @@ def test_names_get_one_table_for_all_files(save, tmp_path, keyword):  # Scenario
     assert [mesh.y.tolist() for mesh in dataset] == [[1, 0], [1, 1]]
 
 
-def test_two_face_colours_are_two_classes(tmp_path):  # Scenario 2
+def test_two_face_colours_are_two_classes(tmp_path):
     mesh = grid(1, 1)
     mesh.y = torch.tensor([0, 1])
     write_mesh(mesh, tmp_path / 'a.ply', palette=[(255, 0, 0), (0, 0, 255)])
@@ -59,7 +59,7 @@ def test_two_face_colours_are_two_classes(tmp_path):  # Scenario 2
     )
 
 
-def test_remap_and_ignore(tmp_path):  # Scenario 3
+def test_remap_and_ignore(tmp_path):
     labelled(tmp_path / 'a.off', [-1, 0, 3, 7, 255])
     assert whole(tmp_path).classes.ids == [0, 3, 7, 255]
     dataset = whole(
@@ -131,7 +131,7 @@ def test_a_single_mesh_holds_out_a_region(tmp_path):
     assert in_val.nonzero().max() - in_val.nonzero().min() < 34
 
 
-def test_one_corrupt_file_in_ten_spares_the_others(save, tmp_path):  # Scenario 21
+def test_one_corrupt_file_in_ten_spares_the_others(save, tmp_path):
     for i in range(10):
         labelled(tmp_path / f'{i}.off', [0, 1])
     save('3.off', 'OFF\n9 9 0\n')

@@ -38,14 +38,14 @@ def test_heat_reaches_the_far_end_of_a_long_strip():
     )
 
 
-def test_a_flat_grid_is_within_one_cell_of_euclid():  # Scenario 19
+def test_a_flat_grid_is_within_one_cell_of_euclid():
     data, middle = grid(40, 40), 20 * 41 + 20
     exact = (data.pos - data.pos[middle]).norm(dim=1)
     found = geodesic_distance(data.pos, data.face, [middle])[0]
     assert (found - exact).abs().max() < 1 and mean_error(found, exact) < 0.03
 
 
-def test_sheets_a_millimetre_apart_are_infinitely_far():  # Scenario 19
+def test_sheets_a_millimetre_apart_are_infinitely_far():
     data = join(grid(4, 4), moved(grid(4, 4), (0, 0, 0.001)))
     finite = geodesic_distance(data.pos, data.face, [0, 49]).isfinite()
     assert finite.tolist() == [[True] * 25 + [False] * 25, [False] * 25 + [True] * 25]

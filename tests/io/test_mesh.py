@@ -36,7 +36,7 @@ def faces_of(path):
 
 @pytest.mark.filterwarnings('ignore:.*without its texture')
 @pytest.mark.parametrize('name, ascii', FULL)
-def test_round_trip(polygons, tmp_path, name, ascii):  # Scenario 7
+def test_round_trip(polygons, tmp_path, name, ascii):
     path = tmp_path / 'new' / name
     write_mesh(polygons, path, ascii=ascii)
     back = read_mesh(path)
@@ -50,7 +50,7 @@ def test_round_trip(polygons, tmp_path, name, ascii):  # Scenario 7
 
 
 @pytest.mark.parametrize('ascii', [False, True])
-def test_other_libraries_read_the_export(tmp_path, ascii):  # Scenario 10
+def test_other_libraries_read_the_export(tmp_path, ascii):
     y, confidence = torch.arange(12) % 3 - 1, torch.rand(12)
     mesh = georeferenced(cube(), y=y, confidence=confidence)
     path = tmp_path / 'a.ply'

@@ -7,7 +7,7 @@ from torch_geometric_mesh.io import read_mesh
 TRIANGLE = 'v 0 0 0\nv 1 0 0\nv 0 1 0\n'
 
 
-def test_materials_do_not_reorder_faces(save):  # Scenario 22
+def test_materials_do_not_reorder_faces(save):
     text = ''.join(f'v {i} {i * i} 0\n' for i in range(6))
     for i, name in enumerate('BABA'):
         text += f'usemtl {name}\nf {i + 1} {i + 2} {i + 3}\n'
@@ -20,7 +20,7 @@ def test_materials_do_not_reorder_faces(save):  # Scenario 22
     'face', ['f -3 -2 -1', 'f -3//1 -2//1 -1//1', 'f -3 -2 \\\n-1 # c']
 )
 @pytest.mark.parametrize('space, end', [(' ', '\n'), ('\t', '\r\n'), ('  ', '\r')])
-def test_negative_indices_and_white_space(save, face, space, end):  # Scenario 24
+def test_negative_indices_and_white_space(save, face, space, end):
     text = (
         f'\ufeff{TRIANGLE}vn 0 0 1\n{face}\n# C:\\\n {TRIANGLE.replace("1", "2")}{face}'
     )

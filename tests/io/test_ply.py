@@ -53,7 +53,7 @@ def ply(form, second=(1, 3, 2), x=5427000.125):
 
 
 @pytest.mark.parametrize('form', FORMATS)
-def test_sum_properties(save, tmp_path, form):  # Scenario 4
+def test_sum_properties(save, tmp_path, form):
     path = save('a.ply', ply(form))
     mesh = read_mesh(path)
     assert mesh.face.T.tolist() == [[0, 1, 2], [1, 3, 2]]

@@ -73,7 +73,7 @@ def test_place_unit_and_batch_mates_do_not_matter(device, parallel):
 
 
 @pytest.mark.parametrize('encoding', ['hks', 'eigenvectors'])
-def test_broken_meshes_give_finite_gradients(broken, encoding):  # Scenarios 14 to 16
+def test_broken_meshes_give_finite_gradients(broken, encoding):
     model = MeshFormer(3, 16, encoding=encoding)
     out = run(model, prepare(broken))
     out.square().sum().backward()

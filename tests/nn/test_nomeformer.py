@@ -39,7 +39,7 @@ def test_a_variant_sees_what_the_paper_gives_it(variant):
     assert grad[4:].any() == variant.startswith('LG')
 
 
-def test_broken_meshes_give_finite_gradients(broken):  # Scenarios 14, 15 and 16
+def test_broken_meshes_give_finite_gradients(broken):
     augment = [MT.RandomRotate3D(), MT.RandomMirror(p=1), MT.FaceAdjacency()]
     data, model = T.Compose([*augment, prepare])(broken), small()
     model.fit_statistics(data.x, data.tex)
@@ -49,7 +49,7 @@ def test_broken_meshes_give_finite_gradients(broken):  # Scenarios 14, 15 and 16
     assert all(p.grad.isfinite().all() for p in model.parameters())
 
 
-def test_a_mesh_is_the_same_beside_a_far_larger_one(device):  # Scenario 30
+def test_a_mesh_is_the_same_beside_a_far_larger_one(device):
     model = small().eval().to(device)
     little, large = (
         prepare(grid(5, 5, 0.1)),
@@ -59,7 +59,7 @@ def test_a_mesh_is_the_same_beside_a_far_larger_one(device):  # Scenario 30
     torch.testing.assert_close(both[5000:], run(model, little.to(device)))
 
 
-def test_map_coordinates_change_nothing(tmp_path):  # Scenario 28
+def test_map_coordinates_change_nothing(tmp_path):
     model, data, results = small().eval(), moved(grid(20, 20, 0.2), scale=0.1), []
     for offset in [(0, 0, 0), (513_000, 5_427_000, 250)]:
         source = georeferenced(data, offset)

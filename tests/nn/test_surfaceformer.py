@@ -41,7 +41,7 @@ def test_attention_reports_the_edge_that_its_bias_picks():
 
 
 @pytest.mark.parametrize('transform', BOTH)
-def test_a_mesh_does_not_see_its_batch_mates(transform, device):  # Scenario 30
+def test_a_mesh_does_not_see_its_batch_mates(transform, device):
     model = SurfaceFormer(3, transform.channels).to(device).eval()
     small, large = transform(moved(pear())), transform(grid(125, 128, noise=0.1))
     batch = Batch.from_data_list([large, small]).to(device)
@@ -51,7 +51,7 @@ def test_a_mesh_does_not_see_its_batch_mates(transform, device):  # Scenario 30
 
 
 @pytest.mark.parametrize('transform', BOTH)
-def test_broken_meshes_have_finite_gradients(transform, broken):  # Scenarios 14, 15
+def test_broken_meshes_have_finite_gradients(transform, broken):
     model, pyramid = SurfaceFormer(3, transform.channels), transform(broken).pyramid
     model.fit_statistics(pyramid)
     out = model(pyramid)

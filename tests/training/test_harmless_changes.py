@@ -4,8 +4,10 @@ import copy
 from unittest.mock import Mock
 
 import changes
+import numpy as np
 import pytest
 import torch
+import trimesh
 from meshes import grid, moved, pear, terraces
 
 import torch_geometric_mesh.transforms as MT
@@ -150,3 +152,32 @@ def test_a_neighbour_without_colours_does_not_take_them_away(town):
     with pytest.warns(UserWarning, match='trained with texture'):
         model.predict(painted, context=[as_mesh(grid(2, 2))])
     assert 'color' in model.prepare.call_args.args[0].channels
+
+
+@pytest.mark.filterwarnings('ignore:.*written without')
+def test_a_glb_with_y_up_gets_the_labels_of_a_ply_with_z_up(scene_model, tmp_path):
+    mesh = terraces(seed=9)
+    local = changes.rebuilt(mesh, mesh.pos.double().numpy(), mesh.face.T.numpy())
+    pos, triangles = changes.arrays(*changes.y_up(local))
+    trimesh.Trimesh(pos, triangles, process=False).export(tmp_path / 'yup.glb')
+    write_mesh(local, tmp_path / 'zup.ply')
+    model = load_model(scene_model)
+    first, second = (
+        model.classes.decode(model.predict(read_mesh(tmp_path / name)).y)
+        for name in ('yup.glb', 'zup.ply')
+    )
+    assert (first == second).float().mean() > 0.99
+    assert (first == mesh.y).float().mean() > 0.95
+
+
+def test_a_scene_with_an_exr_atlas_trains_on_its_colours(tmp_path):
+    exr = pytest.importorskip('OpenEXR')
+    pixels = np.float16([[[0.02] * 3] * 8 + [[0.8] * 3] * 8] * 16)
+    exr.File({}, {'RGB': pixels}).write(str(tmp_path / 'a.exr'))
+    mesh = as_mesh(grid(16, 16))
+    mesh.uv, mesh.texture_id = mesh.pos[mesh.face.T, :2] / 16, 0 * mesh.face[0]
+    mesh.texture_paths = [str(tmp_path / 'a.exr')]
+    mesh.y = (mesh.centroids()[:, 0] > 8).long()
+    options = {'encoder': 'none', 'batch_size': 2, 'val': [], 'log': False}
+    model = train([mesh], tmp_path / 'm.pt', max_steps=40, **options)
+    assert (model.predict(mesh).y == mesh.y).float().mean() > 0.95

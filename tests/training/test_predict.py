@@ -24,9 +24,7 @@ def raw(tmp_path):
     return tmp_path / 'in/new.obj'
 
 
-def test_one_call_in_a_fresh_process(
-    scene_model, raw, tmp_path
-):  # Scenarios 3, 6 and 9
+def test_one_call_in_a_fresh_process(scene_model, raw, tmp_path):
     code = 'import sys, torch_geometric_mesh.training as t; t.predict(*sys.argv[1:])'
     subprocess.run([sys.executable, '-c', code, scene_model, raw, tmp_path], check=True)
     ply, truth = PlyData.read(tmp_path / 'new.ply'), terraces(seed=9)
@@ -46,9 +44,7 @@ def test_one_call_in_a_fresh_process(
     )
 
 
-def test_labels_go_in_and_come_back_for_each_polygon(
-    scene_model, save, tmp_path
-):  # Scenario 5
+def test_labels_go_in_and_come_back_for_each_polygon(scene_model, save, tmp_path):
     text = 'v 0 0 0\nv 1 0 0\nv 1 1 0\nv 0 1 3\nv 2 0 0\nf 2 5 3\nf 1 2 3 4\nf 1 2 5\n'
     [out] = predict(scene_model, save('in/a.obj', text), tmp_path / 'out')
     assert list(map(len, PlyData.read(out)['face']['vertex_indices'])) == [3, 4, 3]
@@ -62,12 +58,12 @@ def test_labels_go_in_and_come_back_for_each_polygon(
 
 
 @pytest.mark.filterwarnings('ignore:.*written without')
-def test_an_stl_cube_has_neighbours(tmp_path):  # Scenario 5
+def test_an_stl_cube_has_neighbours(tmp_path):
     write_mesh(cube(), tmp_path / 'a.stl')
     assert MT.FaceAdjacency()(read_mesh(tmp_path / 'a.stl')).num_edges == 36
 
 
-def test_the_global_seed_and_the_files_labels_do_not_matter(scene_model):  # Scenario 13
+def test_the_global_seed_and_the_files_labels_do_not_matter(scene_model):
     segmenter, mesh = load_model(scene_model), terraces(40)
     first = segmenter.predict(mesh)
     torch.manual_seed(1)
@@ -76,7 +72,7 @@ def test_the_global_seed_and_the_files_labels_do_not_matter(scene_model):  # Sce
     assert 'cluster' not in mesh
 
 
-def test_a_scene_in_another_unit_gets_a_message(scene_model, tmp_path):  # Scenario 12
+def test_a_scene_in_another_unit_gets_a_message(scene_model, tmp_path):
     write_mesh(moved(terraces(), scale=1000), tmp_path / 'mm.off')
     with pytest.raises(ValueError, match=r"mm\.off: .*e\+03 times the size.*'scale'"):
         predict(scene_model, tmp_path / 'mm.off', tmp_path / 'out')

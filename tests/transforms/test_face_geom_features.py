@@ -39,7 +39,7 @@ def test_without_clusters_it_says_so():
 
 
 @pytest.mark.parametrize('at', [0, 20, 49])
-def test_an_unused_vertex_changes_nothing(at):  # Scenario 20
+def test_an_unused_vertex_changes_nothing(at):
     data = grid(6, 6, noise=0.2)
     for position in [(50.0, -70.0, 90.0), data.pos[30].tolist()]:
         assert torch.equal(
@@ -47,7 +47,7 @@ def test_an_unused_vertex_changes_nothing(at):  # Scenario 20
         )
 
 
-def test_uv_islands_do_not_cut_a_cube(save):  # Scenario 23
+def test_uv_islands_do_not_cut_a_cube(save):
     text = ''.join(
         'v {} {} {}\n'.format(*CUBE_POS[i]) for quad in CUBE_QUADS for i in quad
     )

@@ -34,7 +34,7 @@ def test_interpolation_reproduces_a_smooth_field():
     assert (found - mesh.centroids()).norm(dim=1).max() < 0.1
 
 
-def test_a_flipped_face_a_self_edge_and_a_fin():  # Scenario 18
+def test_a_flipped_face_a_self_edge_and_a_fin():
     clean = grid(12, 12, noise=0.1)
     dirty = join(clean, plain([[6, 6, 0.5]], torch.empty(0, 3).long()))
     dirty.face[:, 50] = dirty.face[:, 50].flip(0)
@@ -47,7 +47,7 @@ def test_a_flipped_face_a_self_edge_and_a_fin():  # Scenario 18
     assert tokens.masks(0)[0].diag().all() and tokens.masks(3)[0].all()
 
 
-def test_near_sheets_are_out_of_range():  # Scenario 19
+def test_near_sheets_are_out_of_range():
     mesh = MT.GeodesicRadius(60)(join(grid(5, 5), moved(grid(5, 5), (0, 0, 0.001))))
     sheet = (mesh.pos[mesh.token_group[:, 0], 2] > 0).float()
     source, target = mesh.tokens.edge_index(3)
@@ -66,7 +66,7 @@ def test_islands_without_a_token_take_the_nearest():
 
 
 @pytest.mark.parametrize('at', [0, 20, 49])
-def test_an_unused_vertex_changes_nothing(at):  # Scenario 20
+def test_an_unused_vertex_changes_nothing(at):
     data, values = grid(6, 6, noise=0.2), torch.randn(20, 2)
     a, b = (
         MT.GeodesicRadius(20)(d).tokens for d in (data, with_unused_vertex(data, at))

@@ -23,7 +23,7 @@ def test_a_sphere_is_within_two_percent_of_the_analytic_value():
 
 
 @pytest.mark.parametrize('scale', [1e-3, 1e3])
-def test_unit_and_pose_do_not_matter(scale):  # Scenario 17
+def test_unit_and_pose_do_not_matter(scale):
     data = grid(25, 25, noise=0.2)
     expected = hks(data)
     found = hks(MT.RandomRotate3D(180)(moved(data, scale=scale)))
@@ -31,7 +31,7 @@ def test_unit_and_pose_do_not_matter(scale):  # Scenario 17
     torch.testing.assert_close(found, expected, rtol=1e-3, atol=0)
 
 
-def test_islands_do_not_use_up_the_spectrum():  # Scenario 17
+def test_islands_do_not_use_up_the_spectrum():
     main = grid(10, 10, noise=0.2)
     islands = [moved(tetrahedron(), (20.0 + 5 * i, 0, 0)) for i in range(200)]
     found = hks(join(main, *islands))
@@ -39,7 +39,7 @@ def test_islands_do_not_use_up_the_spectrum():  # Scenario 17
     torch.testing.assert_close(found[-4:], hks(tetrahedron()), rtol=1e-4, atol=0)
 
 
-def test_slivers_are_finite_and_not_constant():  # Scenario 17
+def test_slivers_are_finite_and_not_constant():
     data = grid(30, 30)
     data.pos = data.pos * torch.tensor([1, 1e-5, 1])
     found = hks(data)
@@ -47,7 +47,7 @@ def test_slivers_are_finite_and_not_constant():  # Scenario 17
 
 
 @pytest.mark.parametrize('faces', [1, 5, 50_000])
-def test_one_setting_serves_every_size(faces):  # Scenario 16
+def test_one_setting_serves_every_size(faces):
     data = grid(250, 100, noise=0.1)
     data.face = data.face[:, :faces]
     mesh = MT.GeodesicRadius(64)(MT.HeatKernelSignature()(data))
@@ -56,7 +56,7 @@ def test_one_setting_serves_every_size(faces):  # Scenario 16
 
 
 @pytest.mark.parametrize('at', [0, 20, 49])
-def test_an_unused_vertex_changes_nothing(at):  # Scenario 20
+def test_an_unused_vertex_changes_nothing(at):
     data = grid(6, 6, noise=0.2)
     assert torch.equal(hks(with_unused_vertex(data, at)), hks(data))
 

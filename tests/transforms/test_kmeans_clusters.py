@@ -7,7 +7,7 @@ import torch_geometric_mesh.transforms as MT
 
 
 @pytest.mark.parametrize('faces', [1, 5, 50_000])
-def test_one_setting_serves_every_size(faces):  # Scenario 16
+def test_one_setting_serves_every_size(faces):
     data = grid(250, 100, noise=0.1)
     data.face = data.face[:, :faces]
     sizes = MT.KMeansClusters(300)(data).cluster.bincount()

@@ -21,9 +21,7 @@ def textured(paths, uv, ids=None):
     return mesh
 
 
-def test_two_atlases_an_untextured_face_and_a_missing_image(
-    save, tmp_path
-):  # Scenario 25
+def test_two_atlases_an_untextured_face_and_a_missing_image(save, tmp_path):
     for color in ('red', 'blue'):
         Image.new('RGB', (8, 8), color).save(tmp_path / f'{color}.png')
     save(
@@ -41,7 +39,7 @@ def test_two_atlases_an_untextured_face_and_a_missing_image(
             MT.TextureStats()(mesh)
 
 
-def test_v_points_up_and_a_tiny_face_takes_its_texel(tmp_path):  # Scenario 25
+def test_v_points_up_and_a_tiny_face_takes_its_texel(tmp_path):
     image = Image.new('RGB', (8, 8), 'blue')
     image.paste('red', (0, 0, 8, 4))
     image.save(tmp_path / 'a.png')
@@ -67,7 +65,7 @@ def test_image_modes(tmp_path, mode):
     torch.testing.assert_close(tex[0, :3], torch.full((3,), 0.2))
 
 
-def test_a_huge_atlas_loads_under_our_own_limit(tmp_path):  # Scenario 26
+def test_a_huge_atlas_loads_under_our_own_limit(tmp_path):
     image = Image.new('P', (16384, 16384))
     image.putpalette([0, 0, 255])
     image.save(tmp_path / 'a.png', compress_level=1)
@@ -78,7 +76,7 @@ def test_a_huge_atlas_loads_under_our_own_limit(tmp_path):  # Scenario 26
     assert Image.MAX_IMAGE_PIXELS == before < 16384**2
 
 
-def test_one_atlas_is_in_memory_at_a_time(tmp_path):  # Scenario 27
+def test_one_atlas_is_in_memory_at_a_time(tmp_path):
     paths = [tmp_path / f'{i}.jpg' for i in range(50)]
     for path in paths:
         Image.new('RGB', (1024, 1024), 'red').save(path)

@@ -32,7 +32,9 @@ def join_meshes(meshes: Sequence[MeshData]) -> MeshData:
 def channel_names(mesh: MeshData) -> set[tuple[str, str]]:
     """The level and the name of each of a mesh's channels."""
     channels = mesh.get('channels', Channels())
-    return {(level, name) for level, values in vars(channels).items() for name in values}
+    return {
+        (level, name) for level, values in vars(channels).items() for name in values
+    }
 
 
 def _texture(mesh: MeshData, paths: list[str]) -> tuple[Tensor, Tensor]:
