@@ -15,7 +15,7 @@ from torch_geometric_mesh.cli import main
 from torch_geometric_mesh.data import as_mesh
 from torch_geometric_mesh.datasets import Classes, SyntheticTown
 from torch_geometric_mesh.io import read_mesh, write_mesh
-from torch_geometric_mesh.pipeline import RECIPES, Traits
+from torch_geometric_mesh.pipeline import RECIPES, ClusterTiles, Traits
 from torch_geometric_mesh.pipeline.recipes import choose_recipe
 from torch_geometric_mesh.training import evaluate, load_model, save_model, train
 from torch_geometric_mesh.training.neighbors import Neighbors
@@ -181,3 +181,12 @@ def test_a_scene_with_an_exr_atlas_trains_on_its_colours(tmp_path):
     options = {'encoder': 'none', 'batch_size': 2, 'val': [], 'log': False}
     model = train([mesh], tmp_path / 'm.pt', max_steps=40, **options)
     assert (model.predict(mesh).y == mesh.y).float().mean() > 0.95
+
+
+def test_no_tile_of_clusters_spans_two_sites():
+    mesh = MT.KMeansClusters(8)(*changes.two_sites(terraces()))
+    tiles = list(ClusterTiles(50).tiles(mesh))
+    assert sorted(tile.index.tolist() for tile in tiles) == [
+        list(range(1152)),
+        list(range(1152, 2304)),
+    ]

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from ..data import MeshData
-from ..geometry import partition_points
+from ..geometry import find_sites, partition_points
 from .registry import register
 
 
@@ -70,7 +70,15 @@ class ClusterTiles(Tiling):
         self.block_faces = block_faces
 
     def tiles(self, data: MeshData) -> Iterator[Tile]:
-        return map(_as_tile, cluster_tiles(data, self.num_clusters, self.context))
+        # A tile across distant sites would lose the detail of each.
+        site = find_sites(data.pos, data.face).clamp(min=0)
+        for number in range(int(site.max()) + 1):
+            index = (site == number).nonzero().view(-1)
+            part = data if len(index) == data.num_nodes else data.subgraph(index)
+            for tile in map(
+                _as_tile, cluster_tiles(part, self.num_clusters, self.context)
+            ):
+                yield tile._replace(index=index[tile.index])
 
     def blocks(self, data: MeshData) -> Iterator[Tile]:
         if data.num_nodes <= self.block_faces:

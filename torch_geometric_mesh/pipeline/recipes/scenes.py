@@ -127,6 +127,7 @@ def on_faces(data: Traits) -> Recipe:
         ],
         augment=[
             MT.RandomCrop(2048, strip=0.7),
+            MT.RandomSimplify(0.2, 0.25),
             MT.RandomRotate3D((0, 0, 180)),
             MT.RandomStretch(0.3),
             T.RandomScale((0.7, 1.35)),
@@ -141,5 +142,6 @@ def on_faces(data: Traits) -> Recipe:
         weight_decay=0.05,
         muon=True,
         balance=0.75,
+        ema=0.99,
         label_smoothing=0.1,
     )
