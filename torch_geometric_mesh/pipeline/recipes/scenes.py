@@ -49,7 +49,8 @@ def on_cells(data: Traits, size: float) -> Recipe:
     """For scans."""
     encoder = data.image_encoder()
     # Oblique views double the encoder's time, which only labelled walls repay.
-    sides = not data.meshes or max(map(_wall_share, data.meshes)) > _LEAST_WALLS
+    has_walls = (_wall_share(mesh) > _LEAST_WALLS for mesh in data.meshes)
+    sides = encoder is not None and (not data.meshes or any(has_walls))
     # A short run underfits, and a long one learns its few scenes by heart.
     is_long = data.effort >= _LONG
     turns, noise = (8, 0.1) if is_long else (1, 0.0)
