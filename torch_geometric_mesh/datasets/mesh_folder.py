@@ -24,13 +24,12 @@ from ..io.convert import to_mesh
 from ..io.discover import (
     CORRECTED,
     label_files,
-    mesh_digest,
     no_truth,
     stated_labels,
-    with_labels,
 )
 from ..io.formats import read_polygons
 from ..io.guess import GUESSED, candidates, guess_source, refuse_other_label_files
+from ..io.labelled import mesh_digest, with_labels
 from ..io.results import record_path, result_meshes
 from ..utils.arrays import Array
 from ..utils.errors import Message, Option, naming

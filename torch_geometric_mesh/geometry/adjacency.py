@@ -1,8 +1,14 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
-from torch import Tensor
 
 from ..utils.arrays import Array, face_array, like
 from ..utils.kernel import kernel
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 MAX_NEIGHBORS = 16  # Across one side. It is even, so that links run both ways.
 
@@ -47,10 +53,15 @@ def face_adjacency(face: Tensor | Array) -> Tensor:
     Shapes:
         face ``[3, F]`` -> ``[2, E]``
     """
-    start, other = side_neighbors(face_array(face))
+    return like(adjacent_faces(face_array(face)), face)
+
+
+def adjacent_faces(face: Array) -> Array:
+    """:func:`face_adjacency` on an array that is already checked."""
+    start, other = side_neighbors(face)
     out = np.empty((2, len(other)), np.int64)
     count = _sort_neighbors(start, other, out)
-    return like(np.ascontiguousarray(out[:, :count]), face)
+    return np.ascontiguousarray(out[:, :count])
 
 
 @kernel

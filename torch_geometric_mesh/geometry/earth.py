@@ -1,9 +1,15 @@
 """What the size of a scene's coordinates says about their kind."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
-from torch import Tensor
 
 from ..utils.arrays import Array, mesh_arrays
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 _RADII = np.array([6_378_137.0, 6_378_137.0, 6_356_752.314])  # WGS 84, in metres.
 _HEIGHTS = -600.0, 9000.0  # Of land.

@@ -1,15 +1,19 @@
 """Quantities of single faces and of their neighbours."""
 
+from __future__ import annotations
+
 import math
+from typing import TYPE_CHECKING
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from ..utils.arrays import Array, face_array, like, mesh_arrays, to_array
 from ..utils.kernel import kernel, spans, thread_map
 from ._vectors import face_cross
 from .adjacency import side_neighbors
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 
 def face_centroids(pos: Tensor, face: Tensor) -> Tensor:
@@ -64,7 +68,7 @@ def majority(votes: Tensor) -> Tensor:
     Shapes:
         votes ``[3, F]`` -> ``[F]``
     """
-    return torch.where(votes[1] == votes[2], votes[1], votes[0])
+    return votes[1].where(votes[1] == votes[2], votes[0])
 
 
 @kernel

@@ -1,22 +1,29 @@
 """Whether meshes are shapes, each one whole thing, or scenes, cut from the world."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
+from contextlib import suppress
 from itertools import islice
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from torch import Tensor
 
 from ..utils.arrays import Array, mesh_arrays, to_array
 from ._survey import Survey, cut_planes, plane_normals, principal_axes, stance, survey
 from ._union import join_sets
-from .adjacency import edge_fans, face_adjacency, open_sides
+from .adjacency import adjacent_faces, open_sides
 from .earth import earth_vertical, in_map_coordinates
 from .faces import areas_normals
-from .repair import repair_surface
-from .weld import weld_vertices
+from .repair import clean_faces
+from .vertical import Vertical, parse_vertical, vertical_of
+from .weld import first_equal_points
 
-Mesh = tuple[Tensor | Array, Tensor | Array, Tensor | Array | None]
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    Mesh = tuple[Tensor | Array, Tensor | Array, Tensor | Array | None]
+
 
 _MAX_MESHES = 8
 
@@ -80,6 +87,17 @@ def find_kind(meshes: Iterable[Mesh]) -> str | None:
     return None
 
 
+def scene_vertical(pos: Array, face: Array, up: Vertical | None = None) -> Array | None:
+    """The unit vector for ``up`` or, without it, the vertical found for a scene.
+    A shape has none."""
+    if up is not None:
+        return parse_vertical(up)
+    with suppress(ValueError):  # Longitude and latitude have none.
+        if find_kind([(pos, face, None)]) == 'scene':
+            return vertical_of(pos, face)
+    return None
+
+
 def _vote(mesh: _Traits, alike: bool) -> str | None:
     scattered = mesh.pieces is not None and mesh.pieces > 3
     whole = mesh.pieces is not None and mesh.pieces < 1.3
@@ -109,11 +127,9 @@ def _vote(mesh: _Traits, alike: bool) -> str | None:
 def _traits(
     pos: Array, face: Array, y: Tensor | Array | None, sample: Survey
 ) -> _Traits:
-    face = to_array(weld_vertices(pos))[face]
-    repair = repair_surface(pos, face)
-    kept = to_array(repair.kept)
-    face = to_array(repair.weld)[face.take(kept, 1)]
-    _, begin, end = open_sides(face, *edge_fans(face))
+    welded = first_equal_points(pos)[face]
+    _, _, kept, face, fans = clean_faces(pos - sample.center, welded)
+    _, begin, end = open_sides(face, *fans)
     rim = np.linalg.norm(pos[begin] - pos[end], axis=1).sum() / sample.radius
 
     axes, planes = principal_axes(sample.points), plane_normals(sample.normals)
@@ -138,7 +154,7 @@ def _pieces(pos: Array, face: Array, y: Array) -> float | None:
     """The mean over classes of (total area)^2 / (sum of squared areas of pieces)."""
     if not (y >= 0).any():
         return None
-    f, g = to_array(face_adjacency(face))
+    f, g = adjacent_faces(face)
     same = y[f] == y[g]
     piece = join_sets(len(y), f[same], g[same], np.zeros(same.sum(), bool))[0]
     area = areas_normals(pos, face)[0]

@@ -1,9 +1,10 @@
 """Which way round faces should be wound."""
 
-from typing import NamedTuple
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from torch import Tensor
 
 from ..utils.arrays import Array, like, mesh_arrays
 from ..utils.kernel import kernel
@@ -11,6 +12,9 @@ from ._union import join_sets
 from ._vectors import dot, face_cross, length, row
 from .adjacency import edge_fans
 from .faces import areas_normals
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 
 class _Sums(NamedTuple):

@@ -1,11 +1,12 @@
 """Finds what belongs to the way a surface is stored: gaps, copies and floaters."""
 
+from __future__ import annotations
+
 import math
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from scipy.spatial import cKDTree
-from torch import Tensor
 
 from ..utils.arrays import Array, like, mesh_arrays
 from ..utils.kernel import kernel
@@ -14,6 +15,9 @@ from .faces import areas_normals
 from .orientation import backward_faces
 from .sites import site_numbers
 from .weld import first_equal_rows
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 _WIDEST_GAP = 0.05  # Of the median open side.
 
@@ -56,6 +60,21 @@ def repair_surface(
     points, faces = mesh_arrays(pos, face)
     if faces.size:
         points = points - points[faces[0, faces.shape[1] // 2]]
+    weld, copy, kept, clean, fans = clean_faces(points, faces)
+    source = np.full(len(copy), -1)
+    source[kept] = np.arange(len(kept))
+    source = source[copy]
+    if len(lost := np.flatnonzero(source < 0)):
+        source[lost] = _near_faces(points, clean, weld[faces[:, lost]])
+    backward = backward_faces(points, clean, fans, scene)
+    return Repair(*(like(x, face) for x in (weld, copy, kept, backward, source)))
+
+
+def clean_faces(
+    points: Array, faces: Array
+) -> tuple[Array, Array, Array, Array, tuple[Array, Array]]:
+    """``weld``, ``copy`` and ``kept`` as in :class:`Repair`, the corners of the kept
+    faces, and their :func:`edge_fans`."""
     copy, kept, clean = _distinct(faces)
     fans = edge_fans(clean)
     weld = _close_gaps(points, clean, fans)
@@ -67,14 +86,7 @@ def repair_surface(
     if not inside.all():
         kept, clean = kept[inside], clean.compress(inside, 1)
         fans = edge_fans(clean)
-
-    source = np.full(len(copy), -1)
-    source[kept] = np.arange(len(kept))
-    source = source[copy]
-    if len(lost := np.flatnonzero(source < 0)):
-        source[lost] = _near_faces(points, clean, faces[:, lost])
-    backward = backward_faces(points, clean, fans, scene)
-    return Repair(*(like(x, face) for x in (weld, copy, kept, backward, source)))
+    return weld, copy, kept, clean, fans
 
 
 def _distinct(face: Array) -> tuple[Array, Array, Array]:

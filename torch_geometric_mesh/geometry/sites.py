@@ -1,12 +1,18 @@
 """The parts of a mesh that lie far apart."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
-from torch import Tensor
 
 from ..utils.arrays import Array, like, mesh_arrays
 from ..utils.kernel import kernel
 from ._union import join_sets
 from .faces import areas_normals
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 _FLOATER_SHARE = 0.02
 _MAX_SITES = 256

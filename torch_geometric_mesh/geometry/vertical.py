@@ -1,10 +1,12 @@
 """Which way is up in a scene."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
-from torch import Tensor
 
 from ..utils.arrays import Array, like, mesh_arrays
 from ..utils.errors import Message, Option
@@ -19,6 +21,9 @@ from ._survey import (
     wall_evidence,
 )
 from .earth import earth_vertical, in_map_coordinates, refuse_degrees
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 _X, _Y, _Z = _AXES = np.eye(3)
 
@@ -40,10 +45,14 @@ def find_vertical(pos: Tensor | Array, face: Tensor | Array) -> Tensor:
     Raises:
         ValueError: The coordinates are longitude and latitude.
     """
-    points, faces = mesh_arrays(pos, face)
-    refuse_degrees(points, faces)
-    sample = survey(points, faces)
-    return like((_Z if sample is None else _vertical(sample)) + 0.0, pos)
+    return like(vertical_of(*mesh_arrays(pos, face)), pos)
+
+
+def vertical_of(pos: Array, face: Array) -> Array:
+    """:func:`find_vertical` on arrays that are already checked."""
+    refuse_degrees(pos, face)
+    sample = survey(pos, face)
+    return (_Z if sample is None else _vertical(sample)) + 0.0
 
 
 def parse_vertical(up: str | Sequence[float] | Array) -> Array:

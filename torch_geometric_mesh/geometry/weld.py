@@ -1,8 +1,14 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
-from torch import Tensor
 
 from ..utils.arrays import Array, face_array, like, point_array
 from ..utils.kernel import kernel
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 
 def weld_vertices(pos: Tensor | Array) -> Tensor:
@@ -13,8 +19,12 @@ def weld_vertices(pos: Tensor | Array) -> Tensor:
     Shapes:
         pos ``[V, 3]`` -> ``[V]``
     """
-    points = point_array(pos) + 0.0  # Gives -0.0 the bits of 0.0.
-    return like(first_equal_rows(points), pos)
+    return like(first_equal_points(point_array(pos)), pos)
+
+
+def first_equal_points(points: Array) -> Array:
+    """:func:`weld_vertices` on an array that is already checked."""
+    return first_equal_rows(points + 0.0)  # Gives -0.0 the bits of 0.0.
 
 
 def first_equal_rows(rows: Array) -> Array:

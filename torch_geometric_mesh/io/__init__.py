@@ -1,22 +1,6 @@
 """Mesh and label files, in and out."""
 
-from .discover import mesh_digest, read_labelled_mesh
-from .formats import MESH_SUFFIXES
-from .labels import read_labels, write_labels
-from .mesh import read_mesh, write_mesh
-from .palette import label_colors
-from .summary import inspect_mesh
-from .texture import read_texture
+import lazy_loader
 
-__all__ = [
-    'MESH_SUFFIXES',
-    'inspect_mesh',
-    'label_colors',
-    'mesh_digest',
-    'read_labelled_mesh',
-    'read_labels',
-    'read_mesh',
-    'read_texture',
-    'write_labels',
-    'write_mesh',
-]
+# The names in __init__.pyi load on first use, so that array code needs no torch.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

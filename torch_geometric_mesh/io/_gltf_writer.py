@@ -11,7 +11,6 @@ from typing import Any, BinaryIO
 
 import numpy as np
 import orjson
-from scipy.spatial.transform import Rotation
 
 from ..geometry.weld import used_bounds
 from ..utils.arrays import Array
@@ -79,6 +78,8 @@ def write_gltf(mesh: Polygons, file: BinaryIO, target: Target) -> None:
         translation=center.tolist(),
     )
     if target.up is not None:
+        from scipy.spatial.transform import Rotation
+
         # Of the turns that take it to Y, this one is the least.
         turn = Rotation.align_vectors([0, 1, 0], target.up)[0].as_quat().tolist()
         mark = {GENERATOR: 'upright'}

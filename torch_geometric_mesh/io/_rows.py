@@ -6,8 +6,8 @@ from typing import BinaryIO
 import numpy as np
 import orjson
 
-from ..geometry.weld import weld_vertices
-from ..utils.arrays import Array, ragged_range
+from ..geometry.weld import first_equal_points
+from ..utils.arrays import Array, point_array, ragged_range
 from ..utils.kernel import kernel, spans
 
 # In a template, each of these takes the next number of the stream at its position.
@@ -62,7 +62,7 @@ def distinct_rows(rows: Array) -> tuple[Array, Array]:
     number among those."""
     missing = 3 - rows.shape[1]
     points = np.pad(rows, ((0, 0), (0, missing))) if missing else rows
-    same = np.asarray(weld_vertices(points))
+    same = first_equal_points(point_array(points))
     is_first = same == np.arange(len(same))
     return np.flatnonzero(is_first), np.cumsum(is_first)[same] - 1
 

@@ -1,17 +1,16 @@
 """A file's labels, in a model's classes."""
 
+from __future__ import annotations
+
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from ..data import MeshData
-from ..utils.arrays import Array, to_array
+from ..utils.arrays import Array, like, to_array
 from ..utils.errors import Message, Option
 from ..utils.files import one_line
 from .labels import on_faces
@@ -24,6 +23,11 @@ from .palette import (
     nearest_color,
 )
 from .polygons import MAX_NAMED_ID, Labels, Polygons
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from ..data import MeshData
 
 ClassMap = Mapping[int | str, str]
 
@@ -93,7 +97,7 @@ class Classes:
     @classmethod
     def from_mapping(
         cls, classes: ClassMap, ignore: Iterable[int | str] = ()
-    ) -> 'Classes':
+    ) -> Classes:
         """Gives each id or name in the files a class name; equal ones are merged."""
         named = {label_key(key): name for key, name in classes.items()}
         skipped = dict.fromkeys(map(label_key, ignore), -1)
@@ -112,7 +116,7 @@ class Classes:
         labels: Iterable[Label],
         classes: ClassMap | None = None,
         ignore: Iterable[int | str] = (),
-    ) -> 'Classes':
+    ) -> Classes:
         """The table for the labels of some files. Each is a class, unless ``classes``
         and ``ignore`` say otherwise."""
         labels, ignore = list(labels), [*map(label_key, ignore)]
@@ -197,7 +201,7 @@ class Classes:
             return places[row[0]] if distance[0] <= SHADE else None
         return found
 
-    def extended(self, labels: Labels) -> 'Classes':
+    def extended(self, labels: Labels) -> Classes:
         """A copy that has a further class for each label that this table lacks."""
         present = list(label_counts(labels).values())
         names, ids, lookup = list(self.names), list(self.ids), dict(self.lookup)
@@ -224,7 +228,7 @@ class Classes:
 
     def match(
         self, labels: Labels, ignore: Iterable[int | str] = ()
-    ) -> tuple['Classes', Array]:
+    ) -> tuple[Classes, Array]:
         """A file's labels in these classes, :meth:`extended` by those that are new.
         The ids, names and classes in ``ignore`` become -1."""
         keys = set(map(label_key, ignore))
@@ -242,12 +246,12 @@ class Classes:
 
     def match_faces(
         self, mesh: Polygons, labels: Labels, ignore: Iterable[int | str] = ()
-    ) -> tuple['Classes', Tensor]:
+    ) -> tuple[Classes, Array]:
         """:meth:`match` for each face of the file; vertices vote as in training."""
         classes, y = self.match(labels, ignore)
         if labels.per_vertex:
             y = classes.match(on_faces(mesh, labels), ignore)[1]
-        return classes, torch.from_numpy(y)
+        return classes, y
 
     def require(self, labels: Sequence[Label]) -> Array:
         """:meth:`find`, with an error for a label that is unknown."""
@@ -268,7 +272,7 @@ class Classes:
 
     def encode(self, mesh: MeshData) -> Tensor:
         """The class of each face of a mesh that holds the user's labels."""
-        return torch.from_numpy(self.apply(mesh_labels(mesh))).to(mesh.y.device)
+        return like(self.apply(mesh_labels(mesh)), mesh.y)
 
     def decode(self, y: Tensor) -> Tensor:
         """The user's id for each class in ``y``."""

@@ -10,11 +10,11 @@ from ..data import MeshData
 from ..data.channels import Channels
 from ..data.structure import owner
 from ..geometry.faces import areas_normals
-from ..geometry.triangulate import triangulate
 from ..utils.arrays import Array, mesh_arrays, to_array
 from ._added import original_values
 from ._table import integers
 from .polygons import Labels, Polygons, Values
+from .triangles import to_triangles
 
 # Attributes that a file holds in its own way, or that are computed from what it holds.
 _NOT_CONTENT = {
@@ -32,23 +32,9 @@ _NORMAL_COLUMNS: dict[str, Any] = {
 
 def to_mesh(polygons: Polygons) -> MeshData:
     """Cuts polygons, as :func:`read_polygons` gives them, into triangles."""
-    polygon, corner = triangulate(polygons.pos, polygons.index, polygons.size)
-    count = len(polygon)
-    slot: Any = slice(None)  # Triangles need no gathering.
-    if count > len(polygons.size):
-        slot = polygons.start[polygon, None] + corner
-    face = polygons.index[slot].reshape(-1, 3).T
+    face, polygon, corner, uv, texture_id = to_triangles(polygons)
     mesh = MeshData.from_coordinates(polygons.pos, face)
-
     # Every mesh gets these keys, since PyG batches by those of the first.
-    uv, texture_id = np.zeros((count, 3, 2), np.float32), np.full(count, -1)
-    if polygons.uv is not None:
-        with np.errstate(over='ignore'):
-            uv = polygons.uv[slot].astype(np.float32).reshape(-1, 3, 2)
-        if not np.isfinite(uv).all():
-            raise ValueError('a UV is NaN, infinite or no number')
-    if polygons.texture_id is not None:
-        texture_id = polygons.texture_id[polygon]
     mesh.uv, mesh.texture_id = torch.from_numpy(uv), torch.from_numpy(texture_id)
     mesh.texture_paths = polygons.texture_paths
     mesh.polygon, mesh.corner = torch.from_numpy(polygon), torch.from_numpy(corner)
@@ -58,6 +44,14 @@ def to_mesh(polygons: Polygons) -> MeshData:
     mesh.channels = Channels(
         {name: torch.from_numpy(v.take(polygon, 0)) for name, v in on_faces.items()},
         {name: torch.from_numpy(v.copy()) for name, v in on_vertices.items()},
+    )
+    return mesh
+
+
+def labelled(mesh: MeshData, labels: Labels) -> MeshData:
+    mesh.y, mesh.class_names = (
+        torch.from_numpy(labels.values)[mesh.polygon],
+        labels.names,
     )
     return mesh
 

@@ -1,27 +1,18 @@
 """Finding out where a user's mesh keeps its labels."""
 
-import copy
-import hashlib
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from ..data import MeshData
-from ..data.channels import Channels
-from ..utils.arrays import to_array
-from ..utils.errors import Message, Option, naming
-from ..utils.files import PathLike
+from ..utils.errors import Message, Option
 from ._label_text import is_label_name
 from .classes import Classes
-from .convert import to_mesh
-from .formats import read_polygons
 from .guess import candidates, guess_source, refuse_other_label_files
 from .labels import json_labels, on_faces, stored_labels
-from .mesh import labelled
 from .palette import label_names
 from .polygons import Labels, Polygons
-from .results import read_result, shows_labels
+from .results import read_result
 
 PREDICTED, CORRECTED = 'a prediction', 'a corrected prediction'
 
@@ -137,60 +128,3 @@ def no_truth(path: Path, more: int = 0) -> Message:
         Option('labels'),
         ", as '.txt' or 'label'",
     )
-
-
-def without_labels(
-    mesh: MeshData, path: Path, polygons: Polygons, sources: list[str]
-) -> MeshData:
-    """A file's mesh without the channels that would tell a model its labels."""
-    hidden = {*sources, 'color'} if shows_labels(path, polygons) else {*sources}
-    if {PREDICTED, CORRECTED} & hidden:
-        hidden.add('label')
-    on_faces = hidden | ({'color'} if 'material' in hidden else set())
-    face, vertex = mesh.channels.face, mesh.channels.vertex
-    mesh = copy.copy(mesh)
-    mesh.channels = Channels(
-        {name: face[name] for name in face if name not in on_faces},
-        {name: vertex[name] for name in vertex if name not in hidden},
-    )
-    return mesh
-
-
-def with_labels(
-    mesh: MeshData, path: Path, polygons: Polygons, found: Found
-) -> MeshData:
-    """A file's mesh with its labels in ``y``, and nowhere else."""
-    mesh = labelled(mesh, on_faces(polygons, found.labels))
-    mesh.labels_by_name, mesh.label_source = found.labels.by_name, found.sources[0]
-    return without_labels(mesh, path, polygons, found.sources)
-
-
-def read_labelled_mesh(path: PathLike, labels: str | None = None) -> MeshData:
-    """Reads a mesh with labels from beside it or inside it, and fails without any.
-
-    It sets ``labels_by_name``, which says whether the ids in ``y`` merely number the
-    file's names, and ``label_source``, which says where they were found. A property or
-    colours that hold the labels are left out of ``channels``.
-
-    Args:
-        path: The mesh file.
-        labels: The ending of a label file, such as ``'.seg'`` or ``'_gt.txt'``, or
-            any source that :func:`read_mesh` takes. By default it looks for label
-            files and properties, and failing those at materials, groups and colours;
-            see ``docs/labels.md``. Sources that disagree are an error, and so is an
-            untouched prediction.
-    """
-    path = Path(path)
-    with naming(path):
-        polygons = read_polygons(path)
-        mesh = to_mesh(polygons)
-        found = found_labels(path, polygons, labels)
-        if found.is_prediction:
-            raise ValueError(no_truth(path))
-        return with_labels(mesh, path, polygons, found)
-
-
-def mesh_digest(mesh: MeshData) -> str:
-    """A digest of a mesh's triangles, whatever its file's name, format and labels."""
-    pos = to_array(mesh.coordinates()).astype('<f4') + np.float32(0)  # No -0.
-    return hashlib.sha256(pos.take(to_array(mesh.face), 0).tobytes()).hexdigest()[:16]

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from ..utils.arrays import Array, check_face_count
 from ._gltf_document import DRACO, GENERATOR, Document, Json, extension
@@ -150,6 +149,8 @@ def _matrix(node: Json) -> Array:
         return np.array(node['matrix'], float).reshape(4, 4).T
     out = np.eye(4)
     if 'rotation' in node:
+        from scipy.spatial.transform import Rotation
+
         out[:3, :3] = Rotation.from_quat(np.array(node['rotation'], float)).as_matrix()
     out[:3, :3] *= np.array(node.get('scale', 1), float)
     out[:3, 3] = node.get('translation', 0)

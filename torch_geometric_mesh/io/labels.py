@@ -1,16 +1,17 @@
 """Labels from one named source: a label file, an array, or a part of a mesh file."""
 
+from __future__ import annotations
+
 import json
 import os
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from tokenize import TokenError
+from typing import TYPE_CHECKING
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from ..utils.arrays import Array, to_array
+from ..utils.arrays import Array, like, to_array
 from ..utils.errors import naming
 from ..utils.files import PathLike, atomic_write
 from ..utils.kernel import kernel, spans
@@ -20,7 +21,10 @@ from ._table import encode, integers
 from .palette import label_names, packed_colors
 from .polygons import Labels, Polygons, labels_by_name
 
-LabelSource = PathLike | Tensor | Array | list[int]
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    LabelSource = PathLike | Tensor | Array | list[int]
 
 
 def read_labels(path: PathLike) -> Tensor:
@@ -29,7 +33,8 @@ def read_labels(path: PathLike) -> Tensor:
     Whole numbers are kept, NaN becomes -1, and names are numbered in sorted order.
     ``docs/labels.md`` lists the layouts.
     """
-    return torch.from_numpy(read_label_file(Path(path)).values)
+    values = read_label_file(Path(path)).values
+    return like(values, values)
 
 
 def write_labels(

@@ -1,25 +1,26 @@
-import warnings
-from collections.abc import Sequence
-from contextlib import suppress
-from pathlib import Path
+from __future__ import annotations
 
-import numpy as np
-import torch
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
 from torch_geometric.data import Data
 
 from ..data import MeshData, as_mesh
 from ..data.convert import single_mesh
-from ..geometry.kind import find_kind
-from ..geometry.vertical import find_vertical, parse_vertical
-from ..utils.arrays import Array, to_array
+from ..geometry.kind import scene_vertical
+from ..utils.arrays import to_array
 from ..utils.errors import naming
-from ..utils.files import PathLike, atomic_write, one_line
-from ._added import add_results
-from .convert import from_mesh, polygon_starts, to_mesh
+from ..utils.files import PathLike, one_line
+from .convert import from_mesh, labelled, polygon_starts, to_mesh
 from .formats import format_of, read_polygons
-from .labels import LabelSource, find_labels
+from .labels import find_labels
 from .palette import Palette
-from .polygons import Labels, Polygons, Target
+from .polygons import Target
+from .writing import write_polygons
+
+if TYPE_CHECKING:
+    from .labels import LabelSource
 
 
 def read_mesh(path: PathLike, labels: LabelSource | None = None) -> MeshData:
@@ -50,14 +51,6 @@ def read_mesh(path: PathLike, labels: LabelSource | None = None) -> MeshData:
         return labelled(
             mesh, find_labels(polygons, 'label' if labels is None else labels)
         )
-
-
-def labelled(mesh: MeshData, labels: Labels) -> MeshData:
-    mesh.y, mesh.class_names = (
-        torch.from_numpy(labels.values)[mesh.polygon],
-        labels.names,
-    )
-    return mesh
 
 
 def write_mesh(
@@ -103,55 +96,10 @@ def write_mesh(
         if cut:
             del mesh.polygon
         polygons, confidence, lost = from_mesh(mesh)
-        lost += ['polygons'] * cut + _remove(polygons, form.lacks)
-        named = 'properties' not in form.lacks
-        if confidence is not None and not named:
-            lost.insert(0, 'confidence')
-        if lost:
-            message = f'{path}: written without its {", ".join(dict.fromkeys(lost))}'
-            hint = '' if named else '; PLY holds more'
-            warnings.warn(message + hint, stacklevel=2)
-
         polygons.comments = [one_line(comment) for comment in comments]
-        # Without face colours, classes show on the vertices if that hides nothing.
-        plain = polygons.vertex_colors is None and not polygons.texture_paths
-        on_vertices = named or (plain and 'face colours' in form.lacks)
-        add_results(polygons, confidence, palette, named, on_vertices)
-        vertical = _vertical(mesh, up) if form.upright else None
-        with atomic_write(path) as file:
-            form.write(polygons, file, Target(path, ascii, vertical, self_contained))
-
-
-def _remove(mesh: Polygons, lacks: tuple[str, ...]) -> list[str]:
-    """Takes out what a format cannot hold, and names it."""
-    lost = []
-    if 'properties' in lacks and 'label' in mesh.labels:
-        lacks += ('face colours',)  # The labels take their place.
-        if np.array_equal(
-            mesh.face_values.get('label', []), mesh.labels['label'].values
-        ):
-            del mesh.face_values['label']
-    if 'labels' in lacks and 'label' in mesh.labels:
-        lost.append('labels')
-        del mesh.labels['label']
-    if 'texture' in lacks and mesh.texture_paths:
-        lost.append('texture')
-        mesh.texture_paths, mesh.texture_id = [], None
-    for level, values in (('face', mesh.face_values), ('vertex', mesh.vertex_values)):
-        for name in list(values):
-            kind = f'{level} colours' if name == 'color' else 'properties'
-            if kind in lacks:
-                lost.append(kind if name == 'color' else name)
-                del values[name]
-    return lost
-
-
-def _vertical(mesh: MeshData, up: str | Sequence[float] | None) -> Array | None:
-    """The given vertical, or else a scene's own."""
-    if up is not None:
-        return parse_vertical(up)
-    pos = mesh.coordinates()
-    with suppress(ValueError):  # Longitude and latitude have none, but can be written.
-        if find_kind([(pos, mesh.face, None)]) == 'scene':
-            return to_array(find_vertical(pos, mesh.face))
-    return None
+        vertical = None
+        if form.upright:
+            vertical = scene_vertical(polygons.pos, to_array(mesh.face), up)
+        target = Target(path, ascii, vertical, self_contained)
+        lost += ['polygons'] * cut
+        write_polygons(polygons, target, palette, confidence, lost)

@@ -1,12 +1,16 @@
+from __future__ import annotations
+
 import colorsys
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.spatial import KDTree
-from torch import Tensor
 
 from ..utils.arrays import Array, to_array
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 Palette = Sequence[Sequence[int]] | Mapping[int, Sequence[int]]
 
@@ -66,6 +70,8 @@ def unpacked_colors(packed: Array) -> Array:
 
 def nearest_color(colors: Array, palette: Array) -> tuple[Array, Array]:
     """For each colour, its row of ``palette`` and the most that a channel is off."""
+    from scipy.spatial import KDTree  # Slow to import, and seldom needed.
+
     distance, row = KDTree(palette).query(colors, p=np.inf)
     return row, distance
 

@@ -99,5 +99,5 @@ def _histogram(
         else name
         for place, (i, name) in enumerate(zip(classes.ids, classes.names))
     ]
-    counts = zip(['unlabelled', *names], (y + 1).bincount().tolist())
+    counts = zip(['unlabelled', *names], np.bincount(y + 1).tolist())
     return {name: count for name, count in counts if count}

@@ -11,8 +11,9 @@ from ..geometry import face_areas_normals
 from ..geometry.vertical import Vertical
 from ..io.classes import label_counts, label_key, listed
 from ..io.convert import polygon_starts, to_mesh
-from ..io.discover import found_labels, mesh_digest, no_truth, without_labels
+from ..io.discover import found_labels, no_truth
 from ..io.formats import read_polygons
+from ..io.labelled import mesh_digest, without_labels
 from ..io.labels import on_vertices
 from ..pipeline.checkpoint import as_segmenter
 from ..pipeline.metrics import Scores
@@ -103,13 +104,13 @@ class _Tally:
             found = found_labels(path, polygons, source, self.classes)
             if found.is_prediction:
                 return False
-            self.classes, y = self.classes.match_faces(
+            self.classes, truth = self.classes.match_faces(
                 polygons, found.labels, self.ignore
             )
             mesh = without_labels(to_mesh(polygons), path, polygons, found.sources)
             pred = predict(path, mesh)
         self.met |= {s for x in label_counts(found.labels).values() for s in x[:2]}
-        on_polygons = pred[polygon_starts(mesh)]
+        y, on_polygons = torch.from_numpy(truth), pred[polygon_starts(mesh)]
         count = self._score('count', on_polygons, y)
         areas = face_areas_normals(mesh.pos, mesh.face)[0]
         area = self._score('area', pred, y[mesh.polygon], areas)

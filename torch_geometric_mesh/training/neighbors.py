@@ -8,8 +8,8 @@ import torch
 from ..data import MeshData
 from ..geometry.weld import used_bounds
 from ..io.convert import to_mesh
-from ..io.discover import without_labels
 from ..io.formats import read_polygons
+from ..io.labelled import without_labels
 from ..io.texture import texture_exists
 from ..pipeline.preparation import raw_inputs
 from ..pipeline.regions import faces_near

@@ -7,8 +7,8 @@ from tqdm import tqdm
 
 from ..geometry.vertical import Vertical
 from ..io.convert import to_mesh
-from ..io.discover import without_labels
 from ..io.formats import read_polygons
+from ..io.labelled import without_labels
 from ..io.texture import texture_exists
 from ..pipeline.checkpoint import as_segmenter
 from ..pipeline.segmenter import Segmenter

@@ -1,25 +1,38 @@
 """The checks between users' tensors and the unchecked compiled loops."""
 
+from __future__ import annotations
+
+import sys
+from typing import TYPE_CHECKING, TypeGuard
+
 import numpy as np
-import torch
 from numpy.typing import ArrayLike, DTypeLike
-from torch import Tensor
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 Array = np.ndarray
 
 MAX_FACES = 250_000_000  # Below 2 ** 28, so that an index packs beside a sorting key.
 
 
+def is_tensor(value: object) -> TypeGuard[Tensor]:
+    """Whether ``value`` is a tensor, which it cannot be until torch is imported."""
+    return 'torch' in sys.modules and isinstance(value, sys.modules['torch'].Tensor)
+
+
 def to_array(value: Tensor | ArrayLike, dtype: DTypeLike | None = None) -> Array:
-    if isinstance(value, Tensor):
+    if is_tensor(value):
         value = value.numpy(force=True)
     return np.ascontiguousarray(value, dtype=dtype)
 
 
 def like(value: Array, other: Tensor | Array) -> Tensor:
     """``value`` as a tensor on the device of ``other``."""
+    import torch  # Slow to import, and code on arrays never gets here.
+
     out = torch.from_numpy(value)
-    return out.to(other.device) if isinstance(other, Tensor) else out
+    return out.to(other.device) if is_tensor(other) else out
 
 
 def point_array(pos: Tensor | Array) -> Array:

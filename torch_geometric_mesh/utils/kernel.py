@@ -1,5 +1,7 @@
 """How the hot loops are compiled and spread over threads."""
 
+import os
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -8,7 +10,6 @@ from itertools import chain, islice
 from typing import Any, TypeVar
 
 import numba
-import torch
 
 T = TypeVar('T')
 R = TypeVar('R')
@@ -27,6 +28,14 @@ def vector_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     return kernel(function, fastmath=True)
 
 
+def num_threads() -> int:
+    """As many threads as torch uses, or would use if it were imported."""
+    if 'torch' in sys.modules:
+        return sys.modules['torch'].get_num_threads()
+    wanted = os.environ.get('OMP_NUM_THREADS', '')
+    return max(int(wanted), 1) if wanted.isdecimal() else os.cpu_count() or 1
+
+
 def thread_map(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
     """Maps over ``items`` on as many threads as torch uses.
 
@@ -34,7 +43,7 @@ def thread_map(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
     and abort on numba's own.
     """
     items = list(items)
-    workers = min(torch.get_num_threads(), len(items))
+    workers = min(num_threads(), len(items))
     if workers <= 1:
         return [function(item) for item in items]
     with ThreadPoolExecutor(workers) as pool:
@@ -48,7 +57,7 @@ def thread_stream(
     small operators keep the cores busier side by side than each split among them.
     At ``most`` so many run at once."""
     items = iter(items)
-    first = list(islice(items, min(torch.get_num_threads(), most)))
+    first = list(islice(items, min(num_threads(), most)))
     if len(first) <= 1:
         yield from map(function, chain(first, items))
         return
@@ -65,6 +74,8 @@ def thread_stream(
 @contextmanager
 def torch_threads(count: int) -> Iterator[None]:
     """Inside, each of torch's operators uses so many threads."""
+    import torch
+
     before = torch.get_num_threads()
     torch.set_num_threads(count)
     try:

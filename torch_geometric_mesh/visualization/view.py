@@ -2,14 +2,15 @@ import warnings
 from collections.abc import Iterable
 from pathlib import Path
 
-from ..io import MESH_SUFFIXES
+import torch
+
+from ..io import MESH_SUFFIXES, mesh_digest
 from ..io.classes import Classes, label_counts
 from ..io.convert import to_mesh
 from ..io.discover import (
     Found,
     found_labels,
     guessed_labels,
-    mesh_digest,
     stated_labels,
 )
 from ..io.formats import read_polygons
@@ -73,8 +74,11 @@ def view(
                 classes, true = classes.match_faces(*given, ignore)
                 if len(true) != len(y):
                     raise ValueError(f'it has {len(true)} faces, and {path} {len(y)}')
-            expected = classes.decode(true)[mesh.polygon]
-        mesh.y, mesh.class_names = classes.decode(y)[mesh.polygon], classes.names_by_id
+            expected = classes.decode(torch.from_numpy(true))[mesh.polygon]
+        mesh.y, mesh.class_names = (
+            classes.decode(torch.from_numpy(y))[mesh.polygon],
+            classes.names_by_id,
+        )
         palette = dict(zip(classes.ids, classes.colors))
     with naming(path):
         page = MeshView(mesh, expected, path.name, palette)

@@ -1,0 +1,20 @@
+from .formats import MESH_SUFFIXES
+from .labelled import mesh_digest, read_labelled_mesh
+from .labels import read_labels, write_labels
+from .mesh import read_mesh, write_mesh
+from .palette import label_colors
+from .summary import inspect_mesh
+from .texture import read_texture
+
+__all__ = [
+    'MESH_SUFFIXES',
+    'inspect_mesh',
+    'label_colors',
+    'mesh_digest',
+    'read_labelled_mesh',
+    'read_labels',
+    'read_mesh',
+    'read_texture',
+    'write_labels',
+    'write_mesh',
+]

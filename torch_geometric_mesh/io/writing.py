@@ -1,0 +1,72 @@
+"""Writes polygons in any format, with their labels shown as well as it allows."""
+
+import warnings
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..utils.arrays import Array
+from ..utils.files import atomic_write
+from ._added import add_results
+from .formats import format_of
+from .palette import Palette
+from .polygons import Polygons, Target
+
+
+def write_polygons(
+    polygons: Polygons,
+    target: Target,
+    palette: Palette | None = None,
+    confidence: Array | None = None,
+    lost: Sequence[str] = (),
+) -> None:
+    """:func:`write_mesh` for polygons, which it changes.
+
+    Args:
+        polygons: With any labels in ``labels['label']``. For a format that lacks
+            polygons, they must be triangles.
+        target: The file, and how to write it.
+        palette: The class colours.
+        confidence: One for each polygon.
+        lost: What the caller has had to leave out, for the warning.
+    """
+    form = format_of(target.path)
+    lost = [*lost, *_remove(polygons, form.lacks)]
+    named = 'properties' not in form.lacks
+    if confidence is not None and not named:
+        lost.insert(0, 'confidence')
+    if lost:
+        message = f'{target.path}: written without its {", ".join(dict.fromkeys(lost))}'
+        hint = '' if named else '; PLY holds more'
+        warnings.warn(message + hint, stacklevel=3)
+
+    # Without face colours, classes show on the vertices if that hides nothing.
+    plain = polygons.vertex_colors is None and not polygons.texture_paths
+    on_vertices = named or (plain and 'face colours' in form.lacks)
+    add_results(polygons, confidence, palette, named, on_vertices)
+    with atomic_write(target.path) as file:
+        form.write(polygons, file, target)
+
+
+def _remove(mesh: Polygons, lacks: tuple[str, ...]) -> list[str]:
+    """Takes out what a format cannot hold, and names it."""
+    lost = []
+    if 'properties' in lacks and 'label' in mesh.labels:
+        lacks += ('face colours',)  # The labels take their place.
+        if np.array_equal(
+            mesh.face_values.get('label', []), mesh.labels['label'].values
+        ):
+            del mesh.face_values['label']
+    if 'labels' in lacks and 'label' in mesh.labels:
+        lost.append('labels')
+        del mesh.labels['label']
+    if 'texture' in lacks and mesh.texture_paths:
+        lost.append('texture')
+        mesh.texture_paths, mesh.texture_id = [], None
+    for level, values in (('face', mesh.face_values), ('vertex', mesh.vertex_values)):
+        for name in list(values):
+            kind = f'{level} colours' if name == 'color' else 'properties'
+            if kind in lacks:
+                lost.append(kind if name == 'color' else name)
+                del values[name]
+    return lost
