@@ -30,7 +30,7 @@ from ..io.discover import (
 from ..io.formats import read_polygons
 from ..io.guess import GUESSED, candidates, guess_source, refuse_other_label_files
 from ..io.labelled import mesh_digest, with_labels
-from ..io.results import record_path, result_meshes
+from ..io.results import check_written, is_accepted, record_path, result_meshes
 from ..utils.arrays import Array
 from ..utils.errors import Message, Option, naming
 from ..utils.files import PathLike
@@ -91,7 +91,10 @@ class MeshFolder(Dataset):
     ) -> None:
         self.split = check_split(split)
         super().__init__(os.fspath(root), transform, pre_transform, log=log)
+        check_written(Path(root).expanduser())
         files = list_meshes(root, warn=True)
+        for parent in {path.parent for paths in files.values() for path in paths}:
+            check_written(parent)  # A mesh that is cached is not read again.
         train, val = files.get('train', files.get('all', [])), files.get('val', [])
         test = files.get('test', []) if split == 'test' else []
         if not train or (split == 'test' and not test):
@@ -214,7 +217,13 @@ class MeshFolder(Dataset):
             held = self._load(self._val[0]).y[self._region]
             val = held.bincount(minlength=len(self.classes)).numpy()
             train, meshes = train - val, '1, of which a region validates'
-        lines = [f'Meshes: {meshes}', f'Labels: {listed(sorted(self.label_sources))}']
+        sources = {
+            'painted or accepted'
+            if origin == CORRECTED and is_accepted(path)
+            else origin
+            for path, origin in self._origins.items()
+        }
+        lines = [f'Meshes: {meshes}', f'Labels: {listed(sorted(sources))}']
         lines += describe_classes(self.classes, survey, train, val)
         trained = {self._digests[path] for path in self._train}
         twins = [path.name for path in self._val if self._digests[path] in trained]

@@ -28,6 +28,8 @@ from .palette import (
 )
 from .polygons import Labels, Polygons, labels_by_name
 
+UNWRITTEN = '.unwritten'  # In a labelling job whose meshes lag behind its strokes.
+
 _BY_EYE = 48  # How far off a colour may be that was meant for a class's.
 _MARK = 'tgmesh predicted '
 _CHOOSE = '; choose with ', Option('labels')
@@ -39,7 +41,7 @@ class Result(NamedTuple):
     Attributes:
         labels: The predicted labels, with the user's corrections.
         classes: The model's, with any that the user has added.
-        edited: Whether there are corrections.
+        edited: Whether there are corrections, or the user has accepted the labels.
         own_mesh: Whether the file that was asked about is the one that we wrote, and
             not the mesh that it was predicted for.
     """
@@ -75,9 +77,27 @@ def result_meshes(path: Path) -> list[Path]:
     return [m for m in meshes if m.is_file() and file_digest(m) != sources[m.suffix]]
 
 
+def is_accepted(path: Path) -> bool:
+    """Whether a result holds only what its user has painted or accepted."""
+    return bool(read_record(record_path(path)).get('accepted'))
+
+
+def check_written(folder: Path) -> None:
+    """Refuses the results of a labelling job while they lack its newest strokes."""
+    if (folder / UNWRITTEN).exists():
+        raise ValueError(
+            f'the newest strokes in {folder} are not yet in its meshes; wait a moment '
+            "if 'tgmesh label' is running, or else run it again"
+        )
+
+
 def read_result(path: Path, mesh: Polygons) -> Result | None:
     """The prediction that the file ``path`` is, or that lies beside it, if any."""
     record = read_record(record_path(path))
+    if record.get('accepted'):
+        check_written(path.parent)
+        result = _recorded(path, mesh, record)
+        return result and result._replace(edited=True)
     if record:
         return _recorded(path, mesh, record)
     ply = path.with_suffix('.ply')

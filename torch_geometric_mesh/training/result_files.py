@@ -74,11 +74,16 @@ def _identity(path: Path) -> tuple[int, int]:
 
 class ResultFiles:
     """The mesh, the labels and the record that are written for one source. Making one
-    refuses files that may not be replaced; see :class:`Outputs`."""
+    refuses files that may not be replaced; see :class:`Outputs`. Labels that are
+    ``accepted`` count as truth, and no prediction replaces them."""
 
-    def __init__(self, source: Path, mesh: Path, overwrite: bool = False) -> None:
+    def __init__(
+        self, source: Path, mesh: Path, overwrite: bool = False, accepted: bool = False
+    ) -> None:
         self.source, self.mesh, self.text = source, mesh, mesh.with_suffix('.txt')
-        self.outputs = Outputs(record_path(mesh), file_digest(source), overwrite)
+        self.accepted = accepted
+        origin = 'accepted labels' if accepted else file_digest(source)
+        self.outputs = Outputs(record_path(mesh), origin, overwrite)
         # A corrected mesh in another format would lose the record that it is read by.
         self.outputs.check(self.mesh, self.text, *result_meshes(mesh))
 
@@ -106,12 +111,13 @@ class ResultFiles:
             'share_below_half': round(float((sure < 0.5).mean()), 4),
         }
         details = result_details(classes, to_array(y)[first], per_vertex)
+        details |= {'accepted': True} if self.accepted else {}
         with self.outputs.writing(self.mesh, self.text, row=row, **details):
             write_mesh(
                 mesh,
                 self.mesh,
                 palette=dict(zip(classes.ids, classes.colors)),
-                comments=[result_comment(ids)],
+                comments=[] if self.accepted else [result_comment(ids)],
                 self_contained=self_contained,
                 up=up,
             )
