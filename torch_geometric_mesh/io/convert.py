@@ -11,8 +11,8 @@ from ..data.channels import Channels
 from ..data.structure import owner
 from ..geometry.faces import areas_normals
 from ..utils.arrays import Array, mesh_arrays, to_array
-from ._added import original_values
 from ._table import integers
+from .added import original_values
 from .polygons import Labels, Polygons, Values
 from .triangles import to_triangles
 

@@ -13,7 +13,7 @@ import numpy as np
 from ..utils.arrays import Array
 from ..utils.errors import Message, Option, naming
 from ..utils.outputs import RECORD, file_digest, read_record, written_from
-from ._added import is_marked
+from .added import is_marked
 from .classes import Classes, is_id, label_counts, listed
 from .formats import MESH_SUFFIXES, read_polygons
 from .labels import on_faces, on_vertices, stored_labels

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..utils.arrays import Array
 from ..utils.files import atomic_write
-from ._added import add_results
+from .added import add_results
 from .formats import format_of
 from .palette import Palette
 from .polygons import Polygons, Target

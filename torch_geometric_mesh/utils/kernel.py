@@ -6,21 +6,44 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from functools import cached_property, update_wrapper
 from itertools import chain, islice
 from typing import Any, TypeVar
-
-import numba
 
 T = TypeVar('T')
 R = TypeVar('R')
 
 
+class _Kernel:
+    """Stands in for a compiled function, so that numba is imported only when one is
+    called. That takes half a second, and the commands on files mostly call none."""
+
+    def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:
+        update_wrapper(self, function)
+        self.py_func, self.targetoptions = function, options
+
+    @cached_property
+    def compiled(self) -> Any:
+        import numba
+
+        jit = numba.njit(nogil=True, error_model='numpy', **self.targetoptions)
+        compiled = jit(self.py_func)
+        with suppress(RuntimeError):  # No writable folder: compile once a process.
+            compiled.enable_caching()
+        return compiled
+
+    @property
+    def _numba_type_(self) -> Any:
+        """Lets kernels call each other."""
+        return self.compiled._numba_type_
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.compiled(*args, **kwargs)
+
+
 def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     """Compiles a loop with numba. Callers check the indices that they pass."""
-    compiled = numba.njit(nogil=True, error_model='numpy', **options)(function)
-    with suppress(RuntimeError):  # No writable folder: compile once a process.
-        compiled.enable_caching()
-    return compiled
+    return _Kernel(function, options)
 
 
 def vector_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
