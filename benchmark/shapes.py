@@ -15,7 +15,8 @@ from pathlib import Path
 
 import torch
 from changes import sixteen_times
-from common import data_path, spread, tgmesh
+from common import data_path, spread
+from runs import OURS, Run, add_arguments, seeds, timed_training
 
 from torch_geometric_mesh.datasets import COSEG, HumanBody, LabeledPSB
 from torch_geometric_mesh.datasets.listing import list_meshes
@@ -40,7 +41,8 @@ def vertex_set(mesh):
     return frozenset(map(tuple, mesh.coordinates().tolist()))
 
 
-def measure(name, split, seeds, options, folder):
+def measure(name, args, options, folder):
+    split = args.split
     held_out = 0.25 if split == 'val' else 0
     train, scored = load(name, 'train', held_out), load(name, split, held_out)
     for number, mesh in enumerate(train):
@@ -48,10 +50,10 @@ def measure(name, split, seeds, options, folder):
     known = {vertex_set(mesh) for mesh in train}
     distinct = [mesh for mesh in scored if vertex_set(mesh) not in known]
 
-    runs, start = [], time.monotonic()
-    for seed in range(seeds):
+    runs, times = [], []
+    for seed in seeds(args):
         out = folder / f'{seed}.pt'
-        tgmesh('train', folder / 'data', '--out', out, '--seed', seed, *options)
+        times.append(timed_training(folder / 'data', out, seed, options))
         model = load_model(out)
         runs.append([model.evaluate(part).count for part in (scored, distinct)])
     line = (
@@ -62,7 +64,7 @@ def measure(name, split, seeds, options, folder):
     if repeats := len(scored) - len(distinct):
         accuracy = spread([s.accuracy for _, s in runs], 2)
         line += f'; without {repeats} training shapes, accuracy {accuracy}'
-    print(f'{line}; {(time.monotonic() - start) / seeds:.0f} s a run', flush=True)
+    print(f'{line}; {spread(times)} s a run', flush=True)
 
 
 def scan_folders(name, split, folder):
@@ -100,25 +102,32 @@ def step_seconds(model, mesh, steps=20):
     return statistics.median(times)
 
 
-def measure_scans(name, split, seeds, options, folder):
-    train, scored = scan_folders(name, split, folder)
-    (paths,) = list_meshes(scored).values()
-    meshes, reports, ratios = list(map(read_labelled_mesh, paths)), [], []
-    for seed in range(seeds):
+def score_scans(name, args, options, folder):
+    """Trains with each seed, and yields the model, its report and the scored folder."""
+    train, scored = scan_folders(name, args.split, folder)
+    for seed in seeds(args):
         out = folder / f'{seed}.pt'
-        tgmesh('train', train, '--out', out, '--seed', seed, *options)
-        model = load_model(out)
-        reports.append(evaluate(model, scored, log=False))
-        ratios.append(piece_ratio(model, meshes))
+        seconds, model = timed_training(train, out, seed, options), load_model(out)
+        report = evaluate(model, scored, log=False)
+        setting = name, args.split, OURS, ' '.join(options)
+        Run(*setting, seed, seconds, report.by_count.mean_iou).record(args.record)
+        yield model, report, scored
+
+
+def measure_scans(name, args, options, folder):
+    models, reports, (scored, *_) = zip(*score_scans(name, args, options, folder))
+    (paths,) = list_meshes(scored).values()
+    meshes = list(map(read_labelled_mesh, paths))
+    ratios = [piece_ratio(model, meshes) for model in models]
     line = (
-        f'{name} {split}, {" ".join(options)}: accuracy '
+        f'{name} {args.split}, {" ".join(options)}: accuracy '
         f'{spread([r.by_count.accuracy for r in reports], 2)}, mean IoU '
         f'{spread([r.by_count.mean_iou for r in reports])}'
     )
     if reports[0].by_vertex:
         line += f', vertex accuracy {spread([r.by_vertex.accuracy for r in reports])}'
     fine, plain = (
-        step_seconds(model, m) for m in (*sixteen_times(meshes[0]), meshes[0])
+        step_seconds(models[0], m) for m in (*sixteen_times(meshes[0]), meshes[0])
     )
     print(
         f'{line}; {spread(ratios, 2)} times the true pieces; a step costs '
@@ -132,13 +141,12 @@ def main():
     parser.add_argument(
         'names', help='of human,vases,chairs,aliens,Airplane,FourLeg,' + ','.join(SCANS)
     )
-    parser.add_argument('--split', default='test', choices=['val', 'test'])
-    parser.add_argument('--seeds', type=int, default=3)
+    add_arguments(parser)
     args, options = parser.parse_known_args()
     for name in args.names.split(','):
         with tempfile.TemporaryDirectory() as folder:
             run = measure_scans if name in SCANS else measure
-            run(name, args.split, args.seeds, options, Path(folder))
+            run(name, args, options, Path(folder))
 
 
 if __name__ == '__main__':
