@@ -1,4 +1,5 @@
 import os
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,13 @@ from torch_geometric_mesh.transforms import ImageEncoder
 @pytest.fixture(autouse=True)
 def seed():
     torch.manual_seed(0)
+
+
+@pytest.fixture(autouse=True)
+def no_line_about_compiling(monkeypatch):
+    """Which test compiles a kernel depends on their order, so none may print that."""
+    command = import_module('torch_geometric_mesh.cli.main')
+    monkeypatch.setattr(command, '_say_compiling', None)
 
 
 @pytest.fixture(scope='session')

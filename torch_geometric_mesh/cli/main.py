@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from ..utils.compiling import announcing
 from ..utils.errors import Message, Option, message_of
 from ..utils.outputs import Outputs
 from .parser import build_parser
@@ -23,7 +24,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     options = vars(build_parser().parse_args(argv))
     command, as_json = options.pop('command'), options.pop('json', False)
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), announcing(_say_compiling):
             warnings.showwarning = lambda message, *_: _complain(
                 'warning', message_of(message)
             )  # type: ignore[assignment]
@@ -123,6 +124,13 @@ def _printable(text: object) -> str:
 def _complain(kind: str, message: Message) -> None:
     text = ' '.join(message.spelled(_flag).splitlines())
     print(f'tgmesh: {kind}: {text}', file=sys.stderr)
+
+
+def _say_compiling() -> None:
+    from tqdm import tqdm  # It writes above any progress bar.
+
+    text = 'Compiling for this computer, which takes a few seconds on first use only'
+    tqdm.write(text, sys.stderr)
 
 
 def _flag(option: Option) -> str:

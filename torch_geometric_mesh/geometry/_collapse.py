@@ -98,8 +98,11 @@ def collapse_pass(
     """
     pos, corners, heir, quadric, on_rim, cost = work
     limit = cost[order[-1]]
-    waits, mark = np.diff(ptr) > _MAX_VALENCE, np.zeros(len(pos), np.int8)
-    crowded = waits.copy()
+    waits, crowded = np.empty(len(pos), np.bool_), np.empty(len(pos), np.bool_)
+    mark = np.empty(len(pos), np.int8)
+    for u in range(len(pos)):
+        waits[u] = crowded[u] = ptr[u + 1] - ptr[u] > _MAX_VALENCE
+        mark[u] = 0
     ring, errors = np.empty(2 * _MAX_VALENCE, np.int64), np.empty(2 * _MAX_VALENCE)
     for u in order:
         if crowded[u]:

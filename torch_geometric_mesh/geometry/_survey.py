@@ -188,10 +188,15 @@ def cut_planes(sample: Survey, axis: Array) -> Array:
     return np.reshape(out, (-1, 3))
 
 
-@kernel
 def _outline(points: Array, frame: Array) -> Array:
     """The farthest point in each direction across the frame's last axis."""
-    best, reach = np.full(_RIM_POINTS, -1), np.zeros(_RIM_POINTS)
+    best = np.full(_RIM_POINTS, -1)
+    _find_farthest(points, frame, np.zeros(_RIM_POINTS), best)
+    return best[best >= 0]
+
+
+@kernel
+def _find_farthest(points: Array, frame: Array, reach: Array, best: Array) -> None:
     for i in range(len(points)):
         a, b, c = points[i, 0], points[i, 1], points[i, 2]
         x = a * frame[0, 0] + b * frame[0, 1] + c * frame[0, 2]
@@ -201,7 +206,6 @@ def _outline(points: Array, frame: Array) -> Array:
             slot = int((turn if y > 0 else 4 - turn) / 4 * _RIM_POINTS) % _RIM_POINTS
             if x * x + y * y > reach[slot]:
                 best[slot], reach[slot] = i, x * x + y * y
-    return best[best >= 0]
 
 
 @kernel
@@ -238,7 +242,10 @@ def wall_evidence(normals: Array, ups: Array) -> Array:
             alike = counts[compass, 10]
             for row in range(10):
                 alike += 2 * min(counts[compass, row], counts[compass, 20 - row])
-            alike = max(2 * alike - counts[compass].sum(), 0.0)
+            steep = 0.0
+            for row in range(22):
+                steep += counts[compass, row]
+            alike = max(2 * alike - steep, 0.0)
             total += alike
             east += alike * math.cos(compass * math.pi / 4)
             north += alike * math.sin(compass * math.pi / 4)

@@ -19,7 +19,6 @@ def find(parent: Array, flip: Array, i: int) -> tuple[int, bool]:
     return i, odd
 
 
-@kernel
 def join_sets(size: int, a: Array, b: Array, differ: Array) -> tuple[Array, Array]:
     """Joins item ``a[i]`` to ``b[i]``, in order.
 
@@ -27,18 +26,27 @@ def join_sets(size: int, a: Array, b: Array, differ: Array) -> tuple[Array, Arra
         Each item's set, numbered from 0, and a flag that differs between two linked
         items just where ``differ`` says so, unless earlier links rule that out.
     """
-    parent, flip = np.arange(size).astype(np.int32), np.zeros(size, np.bool_)
+    parent, flip = np.arange(size, dtype=np.int32), np.zeros(size, bool)
+    number = np.empty(size, np.int64)
+    a, b = (np.ascontiguousarray(ends, np.int32) for ends in (a, b))
+    _join(a, b, differ, parent, flip, number)
+    return number, flip
+
+
+@kernel
+def _join(
+    a: Array, b: Array, differ: Array, parent: Array, flip: Array, number: Array
+) -> None:
     for i in range(len(a)):
         p, odd = find(parent, flip, a[i])
         q, other = find(parent, flip, b[i])
         if p != q:
             parent[max(p, q)], flip[max(p, q)] = min(p, q), odd ^ other ^ differ[i]
-    number, count = np.empty(size, np.int64), 0
-    for i in range(size):  # A parent comes before its children.
+    count = 0
+    for i in range(len(parent)):  # A parent comes before its children.
         if parent[i] == i:
             number[i] = count
             count += 1
         else:
             number[i] = number[parent[i]]
             flip[i] ^= flip[parent[i]]
-    return number, flip

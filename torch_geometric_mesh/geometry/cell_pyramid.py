@@ -51,12 +51,25 @@ def cell_pyramid(cells: Cells, depth: int, turn: Array) -> list[dict[str, Array]
     return levels
 
 
-@vector_kernel
 def _merge(
     center: Array, area: Array, stats: Array, parent: Array, count: int
 ) -> tuple[Array, Array, Array]:
     centers, areas = np.zeros((count, 3), np.float32), np.zeros(count, np.float32)
     out = np.zeros((count, stats.shape[1]), np.float32)
+    _add_children(center, area, stats, parent, centers, areas, out)
+    return centers, areas, out
+
+
+@vector_kernel
+def _add_children(
+    center: Array,
+    area: Array,
+    stats: Array,
+    parent: Array,
+    centers: Array,
+    areas: Array,
+    out: Array,
+) -> None:
     for i, p in enumerate(parent):
         areas[p] += area[i]
     for i, p in enumerate(parent):
@@ -74,7 +87,6 @@ def _merge(
             out[p, VARIANCE + k] += (
                 share * (stats[i, COLOR + k] - out[p, COLOR + k]) ** 2
             )
-    return centers, areas, out
 
 
 @kernel

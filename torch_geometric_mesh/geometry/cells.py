@@ -10,7 +10,7 @@ import numpy as np
 from scipy import ndimage
 
 from ..utils.arrays import Array
-from ..utils.kernel import kernel
+from ..utils.kernel import formula, kernel
 from .blocks import plan_blocks
 from .surface_points import SurfacePoints
 
@@ -30,7 +30,7 @@ EXTRA = 29  # the faces' own values
 
 _STEEP = 0.5  # The cosine of 60 degrees.
 _COLOR_RANGE = 10  # Keeps variances well within float16.
-_BIAS, _MASK = 1 << 19, (1 << 20) - 1
+_BIAS, _MASK = np.int64(1 << 19), (1 << 20) - 1
 
 
 class Cells(NamedTuple):
@@ -49,12 +49,12 @@ class Cells(NamedTuple):
     stats: Array
 
 
-@kernel
+@formula
 def pack_key(x: Array, y: Array, z: Array) -> Array:
     return (x + _BIAS) << 41 | (y + _BIAS) << 21 | (z + _BIAS) << 1
 
 
-@kernel
+@formula
 def unpack_key(key: Array) -> tuple[Array, Array, Array]:
     return (key >> 41) - _BIAS, (key >> 21 & _MASK) - _BIAS, (key >> 1 & _MASK) - _BIAS
 
@@ -65,19 +65,12 @@ def coarser_keys(key: Array, levels: int) -> Array:
     return pack_key(x >> levels, y >> levels, z >> levels)
 
 
-@kernel
 def cells_within(key: Array, low: Array, high: Array) -> Array:
     """The places in sorted ``key`` of the cells with ``low <= (x, y) < high``."""
-    ends = np.empty((high[0] - low[0], 2), np.int64)
-    for row, x in enumerate(range(low[0], high[0])):
-        for side, y in enumerate((low[1], high[1])):
-            ends[row, side] = np.searchsorted(key, pack_key(x, y, -_BIAS))
-    out, count = np.empty((ends[:, 1] - ends[:, 0]).sum(), np.int64), 0
-    for first, last in ends:
-        for i in range(first, last):
-            out[count] = i
-            count += 1
-    return out
+    x, y = np.arange(low[0], high[0]), np.array([[low[1]], [high[1]]], np.int64)
+    first, last = key.searchsorted(pack_key(x, y, -_BIAS))
+    size = last - first
+    return np.arange(size.sum()) + np.repeat(last - size.cumsum(), size)
 
 
 def bin_points(
@@ -99,19 +92,23 @@ def bin_points(
     stats = np.zeros((len(key), EXTRA + values.shape[1]), np.float32)
     _add_points(*points, normal, values, cell, center, area, stats)
     _take_means(key, center, area, stats)
-    return Cells(key, center, area, stats), cell
+    return Cells(key.copy(), center, area, stats), cell
+
+
+def cell_labels(cell: Array, area: Array, label: Array, count: int) -> Array:
+    """The label of most of each cell's area, by Boyer and Moore's running vote."""
+    out = np.full(count, -1)
+    _vote(cell, area, label, np.zeros(count, np.float32), out)
+    return out
 
 
 @kernel
-def cell_labels(cell: Array, area: Array, label: Array, count: int) -> Array:
-    """The label of most of each cell's area, by Boyer and Moore's running vote."""
-    out, lead = np.full(count, -1), np.zeros(count, np.float32)
+def _vote(cell: Array, area: Array, label: Array, lead: Array, out: Array) -> None:
     for p, i in enumerate(cell):
         if i >= 0 and label[p] >= 0:
             lead[i] += area[p] if out[i] == label[p] else -area[p]
             if lead[i] < 0:
                 out[i], lead[i] = label[p], -lead[i]
-    return out
 
 
 def heights_above_ground(center: Array) -> Array:
@@ -141,12 +138,13 @@ def _find_cells(
     pos: Array, face: Array, normal: Array, left: int, front: int, heads: Array
 ) -> tuple[Array, Array]:
     """Each column of the grid keeps a linked list of its cells."""
-    cell, after = np.full(len(pos), -1, np.int32), np.empty(len(pos), np.int32)
+    cell, after = np.empty(len(pos), np.int32), np.empty(len(pos), np.int32)
     keys, count = np.empty(len(pos), np.int64), 0
     for p in range(len(pos)):
         x = int(np.floor(pos[p, 0] / PIXELS_PER_CELL))
         y = int(np.floor(pos[p, 1] / PIXELS_PER_CELL))
         z = int(np.floor(pos[p, 2] / PIXELS_PER_CELL))
+        cell[p] = -1
         if 0 <= x - left < heads.shape[0] and 0 <= y - front < heads.shape[1]:
             key = pack_key(x, y, z) | (abs(normal[face[p], 2]) < _STEEP)
             i = heads[x - left, y - front]
@@ -157,7 +155,7 @@ def _find_cells(
                 heads[x - left, y - front] = i
                 count += 1
             cell[p] = i
-    return cell, keys[:count].copy()
+    return cell, keys[:count]
 
 
 @kernel

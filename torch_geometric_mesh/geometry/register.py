@@ -110,13 +110,15 @@ def _closest(placed: Array, fixed: Array) -> tuple[Array, Array, Array]:
     nearest in ``fixed`` ``[6, M]`` and the other way, ``[K, N + M]`` twice; and their
     error."""
     poses, n, m = len(placed), placed.shape[1], fixed.shape[1]
-    own, other = np.zeros((2, poses, n + m), np.int64)
-    error, gap, least = np.zeros(poses), np.empty(m, f32), np.empty(m, f32)
+    own, other = np.empty((poses, n + m), np.int64), np.empty((poses, n + m), np.int64)
+    error, gap, least = np.empty(poses), np.empty(m, f32), np.empty(m, f32)
     for k in range(poses):
-        least[:] = 1e30
-        other[k, n:] = np.arange(m)
+        error[k] = 0
+        for j in range(m):
+            least[j], own[k, n + j], other[k, n + j] = 1e30, 0, j
         for i in range(n):
-            gap[:] = 0
+            for j in range(m):
+                gap[j] = 0
             for c in range(6):
                 for j in range(m):
                     gap[j] += (placed[k, i, c] - fixed[c, j]) ** 2
@@ -127,7 +129,8 @@ def _closest(placed: Array, fixed: Array) -> tuple[Array, Array, Array]:
                     least[j], own[k, n + j] = gap[j], i
             own[k, i], other[k, i] = i, best
             error[k] += gap[best]
-        error[k] += least.sum()
+        for j in range(m):
+            error[k] += least[j]
     return own, other, error
 
 

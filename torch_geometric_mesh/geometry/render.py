@@ -66,9 +66,14 @@ def render(points: SurfacePoints, axes: Array, zoom: float = 1.0) -> View:
 
 
 @kernel
-def _project(pos: Array, p: int, camera: Array, k: int) -> float:
-    turned = camera[k, 0] * pos[p, 0] + camera[k, 1] * pos[p, 1]
-    return turned + camera[k, 2] * pos[p, 2] + camera[k, 3]
+def _project(pos: Array, p: int, camera: Array) -> tuple[float, float, float]:
+    """The row, the column and the nearness of point ``p``."""
+    x, y, z = pos[p, 0], pos[p, 1], pos[p, 2]
+    return (
+        camera[0, 0] * x + camera[0, 1] * y + camera[0, 2] * z + camera[0, 3],
+        camera[1, 0] * x + camera[1, 1] * y + camera[1, 2] * z + camera[1, 3],
+        camera[2, 0] * x + camera[2, 1] * y + camera[2, 2] * z + camera[2, 3],
+    )
 
 
 @kernel
@@ -76,10 +81,10 @@ def _draw(
     pos: Array, area: Array, color: Array, camera: Array, image: Array, depth: Array
 ) -> None:
     for p in range(len(pos)):
-        row, column = _project(pos, p, camera, 0), _project(pos, p, camera, 1)
+        row, column, nearness = _project(pos, p, camera)
         inside = 0 <= row < depth.shape[0] and 0 <= column < depth.shape[1]
         if inside and area[p] > 2 * CENTROID_AREA:
-            i, j, nearness = int(row), int(column), _project(pos, p, camera, 2)
+            i, j = int(row), int(column)
             if nearness > depth[i, j]:
                 depth[i, j] = nearness
                 for k in range(3):
@@ -90,8 +95,9 @@ def _draw(
 def _locate(pos: Array, camera: Array, depth: Array) -> tuple[Array, Array]:
     place, behind = np.empty((len(pos), 2), np.float32), np.empty(len(pos), np.float32)
     for p in range(len(pos)):
+        seen = _project(pos, p, camera)
         for k in range(2):
-            place[p, k] = min(max(_project(pos, p, camera, k), 0), depth.shape[k] - 1)
+            place[p, k] = min(max(seen[k], 0), depth.shape[k] - 1)
         shown = depth[int(place[p, 0]), int(place[p, 1])]
-        behind[p] = max(shown - _project(pos, p, camera, 2), 0)
+        behind[p] = max(shown - seen[2], 0)
     return place, behind

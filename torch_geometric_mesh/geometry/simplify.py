@@ -87,7 +87,8 @@ def simplify(
         collapse_pass(work, *fans, order, excess, float(tolerance))
         alive = alive[work.heir[alive] < 0]
 
-    source = _last_heirs(work.heir)
+    source = np.where(work.heir < 0, np.arange(len(work.heir)), work.heir)
+    _follow_heirs(source)
     fans = vertex_fans(work.corners, alive, size)
     thread_map(
         lambda span: _walk_to_nearest(
@@ -109,15 +110,14 @@ def _beside(faces: Array, is_proper: Array, size: int) -> Array:
 
 
 @kernel
-def _last_heirs(heir: Array) -> Array:
-    out = np.where(heir < 0, np.arange(len(heir)), heir)
-    for f in range(len(out)):
+def _follow_heirs(heir: Array) -> None:
+    """Replaces each face's heir by the last in its line, which is its own heir."""
+    for f in range(len(heir)):
         last = f
-        while out[last] != last:
-            out[last] = out[out[last]]
-            last = out[last]
-        out[f] = last
-    return out
+        while heir[last] != last:
+            heir[last] = heir[heir[last]]
+            last = heir[last]
+        heir[f] = last
 
 
 @kernel

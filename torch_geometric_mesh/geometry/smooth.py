@@ -83,10 +83,16 @@ def _clean(
     surface: _Surface, values: Array, colors: Array, min_area: float, reach: float
 ) -> None:
     y = values.argmax(1)
-    border, width = _find_border(surface, values, y)
+    links, is_border = (surface.start, surface.other), np.zeros(len(y), bool)
+    width = _mark_border(*links, values, y, is_border)
+    border = np.flatnonzero(is_border)
     if steps := min(round(reach**2 * width**2), _MAX_STEPS):
-        band, place = _widen(surface, border, round(1.5 * steps**0.5))
-        _diffuse(values, band, *_conductance(surface, colors, band, place), steps)
+        place = np.full(len(y), -1, np.int32)
+        _mark_rings(*links, border, round(1.5 * steps**0.5), place)
+        band = np.flatnonzero(place >= 0)
+        place[band] = np.arange(len(band))
+        rows, (across, flow) = values[band], _conductance(surface, colors, band, place)
+        values[band] = _diffuse(rows, np.empty_like(rows), across, flow, steps)
         y[band] = values[band].argmax(1)
         border = band
     if min_area > 0:
@@ -106,11 +112,12 @@ def label_pieces(face: Tensor | Array, y: Tensor | Array) -> Tensor:
 
 
 @kernel
-def _find_border(surface: _Surface, values: Array, y: Array) -> tuple[Array, float]:
-    """The faces beside another class, and how many faces wide a run of equal rows is
-    there, going by the share of links at which the row changes."""
-    _, _, start, other = surface[:4]
-    is_border, links, changes = np.zeros(len(y), np.bool_), 1, 1
+def _mark_border(
+    start: Array, other: Array, values: Array, y: Array, is_border: Array
+) -> float:
+    """Marks the faces beside another class. Returns how many faces wide a run of equal
+    rows is there, going by the share of links at which the row changes."""
+    links = changes = 1
     for f in range(len(y)):
         for e in range(start[3 * f], start[3 * f + 3]):
             is_border[f] |= y[other[e]] != y[f]
@@ -120,29 +127,26 @@ def _find_border(surface: _Surface, values: Array, y: Array) -> tuple[Array, flo
             for e in range(start[3 * f], start[3 * f + 3]):
                 links += 1
                 changes += values[other[e], y[f]] != top
-    return np.flatnonzero(is_border), links / changes
+    return links / changes
 
 
 @kernel
-def _widen(surface: _Surface, border: Array, rings: int) -> tuple[Array, Array]:
-    """The faces within ``rings`` of the border, and each face's place among them."""
-    _, face, start, other = surface[:4]
-    place, queue = (
-        np.full(face.shape[1], -1, np.int32),
-        np.empty(face.shape[1], np.int32),
-    )
-    place[border], queue[: len(border)] = 0, border
+def _mark_rings(
+    start: Array, other: Array, border: Array, rings: int, ring: Array
+) -> None:
+    """Writes each face's number of steps from the border, up to ``rings``, into
+    ``ring``, which starts as -1."""
+    queue = np.empty(len(ring), np.int32)
+    for i, f in enumerate(border):
+        ring[f], queue[i] = 0, f
     head, tail = 0, len(border)
-    while head < tail and place[queue[head]] < rings:
+    while head < tail and ring[queue[head]] < rings:
         f = queue[head]
         for e in range(start[3 * f], start[3 * f + 3]):
-            if place[other[e]] < 0:
-                place[other[e]], queue[tail] = place[f] + 1, other[e]
+            if ring[other[e]] < 0:
+                ring[other[e]], queue[tail] = ring[f] + 1, other[e]
                 tail += 1
         head += 1
-    band = np.flatnonzero(place >= 0)
-    place[band] = np.arange(len(band))
-    return band, place
 
 
 @kernel
@@ -152,10 +156,11 @@ def _conductance(
     """For each side of each face in the band, the place of a face across it and the
     share of the difference that flows in a step: ``[N, 3]`` twice."""
     pos, face, start, other = surface[:4]
-    across, flow = np.zeros((len(band), 3), np.int32), np.zeros((len(band), 3), f32)
+    across, flow = np.empty((len(band), 3), np.int32), np.empty((len(band), 3), f32)
     for i, f in enumerate(band):
         n = face_cross(pos, face, f)
         for k in range(3):
+            across[i, k], flow[i, k] = 0, 0
             if start[3 * f + k] == start[3 * f + k + 1]:
                 continue
             g = other[start[3 * f + k]]
@@ -187,13 +192,10 @@ def _is_convex(pos: Array, face: Array, f: int, k: int, g: int) -> bool:
 
 
 @kernel
-def _diffuse(
-    values: Array, band: Array, across: Array, flow: Array, steps: int
-) -> None:
-    old = values[band]
-    new = np.empty_like(old)
+def _diffuse(old: Array, new: Array, across: Array, flow: Array, steps: int) -> Array:
+    """Takes turns between the rows ``old`` and ``new``, and returns the last ones."""
     for _ in range(steps):
-        for i in range(len(band)):
+        for i in range(len(old)):
             a, b, c = across[i, 0], across[i, 1], across[i, 2]
             u, v, w = flow[i, 0], flow[i, 1], flow[i, 2]
             own = f32(1) - u - v - w
@@ -202,7 +204,7 @@ def _diffuse(
                     own * old[i, k] + u * old[a, k] + v * old[b, k] + w * old[c, k]
                 )
         old, new = new, old
-    values[band] = old
+    return old
 
 
 @kernel
@@ -213,14 +215,16 @@ def _merge_pieces(
     doubles from round to round, so that the weakest pieces go first."""
     pos, face, start, other = surface[:4]
     piece, state = np.empty(len(y), np.int32), np.zeros(len(y), np.int8)
-    mass, touches = np.zeros(values.shape[1]), np.zeros(values.shape[1], np.bool_)
+    mass, touches = np.empty(values.shape[1]), np.empty(values.shape[1], np.bool_)
     large = 127  # The other states are the last round that has seen a face.
     for turn in range(1, 6):
         for seed in seeds:
             if state[seed] >= turn:
                 continue
             own, head, tail, area = y[seed], 0, 1, 0.0
-            piece[0], state[seed], mass[:], touches[:] = seed, turn, 0, False
+            piece[0], state[seed] = seed, turn
+            for k in range(len(mass)):
+                mass[k], touches[k] = 0, False
             while head < tail and area < _MAX_PIECE * min_area:
                 f = piece[head]
                 size = length(face_cross(pos, face, f)) / 2
@@ -237,13 +241,17 @@ def _merge_pieces(
                         state[g], piece[tail] = turn, g
                         tail += 1
             if area >= _MAX_PIECE * min_area:
-                state[piece[:tail]] = large
-            elif touches.any():
-                best = np.where(touches, mass, -1).argmax()
-                if mass[own] - mass[best] < min_area * 2.0 ** min(turn - 4, 0):
-                    for f in piece[:tail]:
-                        values[f, own], values[f, best] = (
-                            values[f, best],
-                            values[f, own],
-                        )
-                        y[f], state[f] = best, turn - 1
+                for i in range(tail):
+                    state[piece[i]] = large
+                continue
+            best = -1
+            for k in range(len(mass)):
+                if touches[k] and (best < 0 or mass[k] > mass[best]):
+                    best = k
+            if best >= 0 and mass[own] - mass[best] < min_area / (
+                1 << max(4 - turn, 0)
+            ):
+                for i in range(tail):
+                    f = piece[i]
+                    values[f, own], values[f, best] = values[f, best], values[f, own]
+                    y[f], state[f] = best, turn - 1

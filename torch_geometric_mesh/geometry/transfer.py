@@ -18,9 +18,10 @@ from .rasterize import sample_lattice
 def vote_labels(y: Array, area: Array, source: Array, out: Array) -> None:
     """Each new face takes the label with the most area; -1 counts as a label."""
     first, following = np.full(len(out), -1), np.empty(len(y), np.int64)
+    highest = 0
     for f, new in enumerate(source):
-        following[f], first[new] = first[new], f
-    votes = np.zeros(max(y.max(), 0) + 2)
+        following[f], first[new], highest = first[new], f, max(highest, y[f])
+    votes = np.zeros(highest + 2)
     for new, f in enumerate(first):
         most = 0.0
         while f >= 0:
@@ -41,9 +42,10 @@ def mean_values(values: Array, area: Array, source: Array, out: Array) -> None:
         weight[new] += area[f]
         for c in range(out.shape[1]):
             total[new, c] += area[f] * values[f, c]
-    for new in np.flatnonzero(weight):
-        for c in range(out.shape[1]):
-            out[new, c] = total[new, c] / weight[new]
+    for new in range(len(out)):
+        if weight[new]:
+            for c in range(out.shape[1]):
+                out[new, c] = total[new, c] / weight[new]
 
 
 def mean_texels(

@@ -166,17 +166,14 @@ def vertex_labels(values: Array, index: Array, size: Array, count: int) -> Array
     code = np.searchsorted(distinct, values).astype(np.int32)
     code[values < 0] = -1
     return np.append(distinct, -1)[
-        _vote_at_vertices(code, index, size, count, len(distinct))
+        _vote_at_vertices(np.repeat(code, size), index, count, len(distinct))
     ]
 
 
 @kernel
-def _vote_at_vertices(
-    code: Array, index: Array, size: Array, count: int, classes: int
-) -> Array:
+def _vote_at_vertices(votes: Array, index: Array, count: int, classes: int) -> Array:
     """Each vertex keeps a linked list of its corners."""
     head, after = np.full(count, -1, np.int32), np.empty(len(index), np.int32)
-    votes = np.repeat(code, size)
     for corner, vertex in enumerate(index):
         if votes[corner] >= 0:
             head[vertex], after[corner] = corner, head[vertex]

@@ -10,6 +10,8 @@ from functools import cached_property, update_wrapper
 from itertools import chain, islice
 from typing import Any, TypeVar
 
+from .compiling import start_watching
+
 T = TypeVar('T')
 R = TypeVar('R')
 
@@ -22,33 +24,56 @@ class _Kernel:
         update_wrapper(self, function)
         self.py_func, self.targetoptions = function, options
 
-    @cached_property
-    def compiled(self) -> Any:
+    def _jit(self, **options: Any) -> Any:
         import numba
 
-        jit = numba.njit(nogil=True, error_model='numpy', **self.targetoptions)
-        compiled = jit(self.py_func)
+        start_watching()
+        options |= {'error_model': 'numpy', 'no_cfunc_wrapper': True}
+        return numba.njit(**options, **self.targetoptions)(self.py_func)
+
+    @cached_property
+    def compiled(self) -> Any:
+        compiled = self._jit(nogil=True)
         with suppress(RuntimeError):  # No writable folder: compile once a process.
             compiled.enable_caching()
         return compiled
 
+    @cached_property
+    def _inner(self) -> Any:
+        """What other kernels call. It is cached as a part of them, and needs no entry
+        from Python, which takes longer to compile than a small function itself."""
+        return self._jit(no_cpython_wrapper=True)
+
     @property
     def _numba_type_(self) -> Any:
-        """Lets kernels call each other."""
-        return self.compiled._numba_type_
+        return self._inner._numba_type_
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.compiled(*args, **kwargs)
 
 
+class _Formula(_Kernel):
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.py_func(*args, **kwargs)
+
+
 def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
-    """Compiles a loop with numba. Callers check the indices that they pass."""
+    """Compiles a loop with numba. Callers check the indices that they pass.
+
+    Keep to loops over numbers. Assigning an array to a slice, or a function such as
+    ``np.where`` or ``np.diff``, adds a second or two to the first run.
+    """
     return _Kernel(function, options)
 
 
 def vector_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """A :func:`kernel` on finite numbers, whose sums may be reordered to vectorise."""
     return kernel(function, fastmath=True)
+
+
+def formula(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Arithmetic that kernels compile for numbers, and NumPy runs on whole arrays."""
+    return _Formula(function, {})
 
 
 def num_threads() -> int:

@@ -1,0 +1,69 @@
+"""Watches numba compile the kernels, which it does the first time that each is used."""
+
+import gc
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+_PACKAGE = __name__.partition('.')[0]
+
+
+class _Watch:
+    """Numba calls these methods for one compilation at a time, and for those that are
+    nested in it. It does not call them for code that it loads from its cache."""
+
+    def __init__(self) -> None:
+        self.seconds = 0.0
+        self.announce: Callable[[], None] | None = None
+        self._dispatcher = None
+
+    def on_start(self, event: Any) -> None:
+        dispatcher = event.data['dispatcher']
+        is_ours = (dispatcher.py_func.__module__ or '').startswith(_PACKAGE)
+        if is_ours and self._dispatcher is None:
+            announce, self.announce = self.announce, None
+            if announce:
+                announce()
+            self._dispatcher, self._start = dispatcher, time.monotonic()
+            # The compiler makes so many objects that collecting takes a sixth of its
+            # time, most of which goes into visiting torch's.
+            self._was_collecting = gc.isenabled()
+            gc.disable()
+
+    def on_end(self, event: Any) -> None:
+        if event.data['dispatcher'] is self._dispatcher:
+            self._dispatcher = None
+            self.seconds += time.monotonic() - self._start
+            if self._was_collecting:
+                gc.enable()
+
+
+_watch = _Watch()
+
+
+@cache
+def start_watching() -> None:
+    """Has to be called before the first kernel is compiled. It imports numba."""
+    from numba.core import event
+
+    class Listener(event.Listener):
+        on_start, on_end = _watch.on_start, _watch.on_end
+
+    event.register('numba:compile', Listener())
+
+
+def clock() -> float:
+    """:func:`time.monotonic`, less the seconds in which kernels were compiled."""
+    return time.monotonic() - _watch.seconds
+
+
+@contextmanager
+def announcing(announce: Callable[[], None]) -> Iterator[None]:
+    """Inside, ``announce`` is called once, when the first compilation starts."""
+    _watch.announce = announce
+    try:
+        yield
+    finally:
+        _watch.announce = None
