@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 import torch
 from meshes import terraces
+from pages import face_counts
 from PIL import Image
 from plyfile import PlyData, PlyElement
 
@@ -130,15 +131,9 @@ def test_all_commands_count_alike(run):
             'in/a.obj', labels='out/a.txt', truth='in/a.obj', model='m.pt', ignore=[5]
         ),
     ):
-        legends = {
-            x['name']: [e[0] for e in x['legend']] for x in page.content['layers']
-        }
-        assert legends['labels'] == [FLAT, SLOPE]
-        assert legends['errors'] == [
-            'unlabelled: 20',
-            f'right: {right}',
-            f'wrong: {108 - right}',
-        ]
+        assert [*face_counts(page, 'Labels')] == [FLAT, SLOPE]
+        verdicts = {'unlabelled': 20, 'right': right, 'wrong': 108 - right}
+        assert face_counts(page, 'Errors') == verdicts
 
 
 def test_names_match_however_a_file_numbers_them(run):
@@ -292,7 +287,7 @@ def test_results_of_the_first_release_are_known(run):
     shutil.copy('in/a.obj', 'old')
     for name in ('old/a.ply', 'old/a.obj'):
         assert 'untouched' in run(f'evaluate m.pt {name}', 1)
-    assert view('old/a.ply').content['layers'][0]['name'] == 'labels'
+    assert view('old/a.ply').content['layers'][0]['name'] == 'Labels'
     repaint('old/a.ply', 'face', range(4), label_colors([7])[0])
     assert read_labelled_mesh('old/a.ply').y[:5].tolist() == [7, 7, 7, 7, 3]
 

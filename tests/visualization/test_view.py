@@ -1,104 +1,108 @@
-import io
-import os
-import shutil
+"""What goes into a page. How it looks is tested in test_page.py."""
 
-import numpy as np
+import io
+import itertools
+import math
+import subprocess
+import sys
+
 import pytest
 import torch
 from meshes import georeferenced, grid
+from pages import face_counts
 from PIL import Image
-from playwright.sync_api import sync_playwright
 
-from torch_geometric_mesh.cli import main
 from torch_geometric_mesh.io import label_colors, write_mesh
-from torch_geometric_mesh.visualization import MeshView, view
+from torch_geometric_mesh.visualization import MeshView, images, scene, view
+from torch_geometric_mesh.visualization.colors import _FAMILIAR, class_colors
 
-NASTY = '</script><img src=x onerror="document.title=1">/*INSERT*/'
-
-
-@pytest.fixture(scope='module')
-def browser():
-    program = shutil.which('chromium') or shutil.which('chromium-browser')
-    if program is None and 'CI' not in os.environ:
-        pytest.skip('needs Chromium')
-    flags = ['--enable-unsafe-swiftshader', '--disable-background-networking']
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=flags)
+SQUARE = 'v 0 0 0\nv 1 0 0\nv 1 1 0\nv 0 1 0\nf 1 2 3\nf 1 3 4\n'
 
 
-@pytest.fixture
-def page(browser):
-    page = browser.new_page(viewport={'width': 800, 'height': 600}, offline=True)
-    problems = []
-    page.on('pageerror', lambda error: problems.append(error))
-    page.on('request', lambda r: r.url.startswith('http') and problems.append(r.url))
-    yield page
-    page.close()
-    assert problems == []
-
-
-def pixels(page):
-    return np.asarray(Image.open(io.BytesIO(page.screenshot())).convert('RGB'))[150:]
-
-
-def shows(page, color):
-    found, color = pixels(page).reshape(-1, 3) + 1e-9, np.asarray(color, float)
-    cosine = found @ color / np.linalg.norm(found, axis=1) / np.linalg.norm(color)
-    return (cosine > 0.995).sum() > 2000
-
-
-def switch(page, layer):
-    page.click(f'button:text-is("{layer}")')
-    page.wait_for_selector(f'body[data-layer={layer}]', state='attached')
-    return page.locator('li').all_text_contents()
-
-
-def test_the_page_turns_and_switches_and_names_stay_text(page, save, tmp_path):
-    image = Image.new('RGB', (16, 16), 'red')
-    image.paste('lime', (0, 0, 16, 8))
-    image.save(tmp_path / 't.png')
-    mesh = georeferenced(grid(1, 1, noise=0.05), y=torch.tensor([0, 1]))
-    mesh.class_names, mesh.confidence = [NASTY, 'roof'], torch.tensor([1.0, 0.5])
-    mesh.uv, mesh.texture_id = mesh.pos[mesh.face.T, :2] + 0.5, torch.tensor([0, 0])
-    mesh.texture_paths = [str(tmp_path / 't.png')]
-    path, out = tmp_path / '<b>a&amp;.ply', tmp_path / 'page.html'
-    write_mesh(mesh, path)
-    truth = save('truth.txt', '0\n0\n')
-    assert main(['view', str(path), '--out', str(out), '--truth', str(truth)]) == 0
-
-    page.goto(out.as_uri())
-    assert switch(page, 'labels') == [NASTY, 'roof']
-    assert page.title() == page.inner_text('h1') == path.name
-    assert all(shows(page, color) for color in label_colors(mesh.y))
-    assert switch(page, 'errors') == ['unlabelled: 0', 'right: 1', 'wrong: 1']
-    assert shows(page, (220, 50, 30)) and not shows(page, (0, 255, 0))
-    assert switch(page, 'confidence')[0] == '100%' and shows(page, (253, 231, 36))
-    switch(page, 'texture')
-    assert shows(page, (255, 0, 0)) and shows(page, (0, 255, 0))
-
-    before = pixels(page)
-    page.mouse.move(400, 300)
-    page.mouse.down()
-    page.mouse.move(550, 350, steps=5)
-    page.mouse.up()
-    page.wait_for_timeout(500)
-    assert (pixels(page) != before).mean() > 0.01
-
-
-def test_a_notebook_shows_the_same_page(page):
-    mesh = georeferenced(grid(2, 2), y=torch.zeros(8).long(), class_names=[NASTY])
-    page.set_content(MeshView(mesh)._repr_html_())
-    frame = page.frame_locator('iframe')
-    frame.locator('body[data-layer=labels]').wait_for(state='attached')
-    assert frame.locator('li').all_text_contents() == [NASTY]
+def colors(page):
+    return {x['name']: x['color'] for x in page.content['classes']['classes']}
 
 
 def test_named_truth_is_compared_by_name(save, tmp_path):
-    mesh = georeferenced(
-        grid(1, 1), y=torch.tensor([1, 2]), class_names=['a', 'b', 'c']
-    )
+    mesh = georeferenced(grid(1, 1), y=torch.tensor([1, 2]), class_names=[*'abc'])
     write_mesh(mesh, tmp_path / 'p.ply')
-    layers = view(tmp_path / 'p.ply', truth=save('t.txt', 'c\n2\nb\n1\n')).content[
-        'layers'
-    ]
-    assert layers[-1]['legend'][1][0] == 'right: 2'
+    page = view(tmp_path / 'p.ply', truth=save('t.txt', 'c\n2\nb\n1\n'))
+    assert face_counts(page, 'Errors') == {'right': 2}
+
+
+def test_a_class_has_one_colour_whatever_else_a_mesh_holds(save, tmp_path):
+    pages = []
+    for stem, labels in ('a', 'door\nsign\n'), ('b', 'sign\nwindow\n'):
+        save(f'{stem}.txt', labels)
+        pages.append(view(save(f'{stem}.obj', SQUARE)))
+    mesh = georeferenced(grid(1, 1), y=torch.tensor([2, 2]))
+    mesh.class_names = ['window', 'door', 'sign']
+    write_mesh(mesh, tmp_path / 'c.ply')
+    pages += [view(tmp_path / 'c.ply'), MeshView(mesh)]
+    assert len({tuple(colors(page)['sign']) for page in pages}) == 1
+    assert class_colors(['7', '#0a0b0c']) == [*label_colors([7]).tolist(), [10, 11, 12]]
+
+
+def test_classes_on_a_page_can_be_told_apart():
+    for names in list(_FAMILIAR), [f'part {i}' for i in range(40)]:
+        pairs = itertools.combinations(class_colors(names), 2)
+        assert min(itertools.starmap(math.dist, pairs)) >= 32
+    assert class_colors(list(_FAMILIAR)) == [list(c) for c in _FAMILIAR.values()]
+
+
+def test_a_mesh_in_memory_takes_truth_and_a_palette():
+    mesh = georeferenced(grid(2, 1), y=torch.tensor([0, 2, 2, -1]))
+    palette = [(1, 2, 3), (4, 5, 6), (7, 8, 9)]
+    page = MeshView(mesh, torch.tensor([1, 2, -1, 0]), palette=palette)
+    assert colors(page) == {str(i): list(color) for i, color in enumerate(palette)}
+    assert face_counts(page, 'Labels') == {'unlabelled': 1, '0': 1, '2': 2}
+    assert face_counts(page, 'Errors') == {'unlabelled': 1, 'right': 1, 'wrong': 2}
+    with pytest.raises(ValueError, match='1 labels for 4 faces'):
+        MeshView(mesh, torch.tensor([1]))
+
+
+def test_a_folder_is_compared_with_a_folder(save, tmp_path):
+    for stem in 'ab':
+        save(f'out/{stem}.obj', SQUARE)
+        save(f'out/{stem}.txt', '0\n1\n')
+    save('truth/a.txt', '0\n0\n')
+    with pytest.raises(ValueError, match=r'no mesh or \.txt file named b'):
+        view(tmp_path / 'out', truth=tmp_path / 'truth')
+    with pytest.raises(ValueError, match='must be a folder'):
+        view(tmp_path / 'out', truth=save('truth/b.txt', '0\n1\n'))
+    page = view(tmp_path / 'out', truth=tmp_path / 'truth')
+    assert face_counts(page, 'Errors') == {'right': 1, 'wrong': 1}
+    # They cover the same place, so they are shown one at a time.
+    assert [group['meshes'] for group in page.content['scene']['groups']] == [[0], [1]]
+
+
+def test_images_are_shrunk_to_what_a_page_may_hold(save, tmp_path, monkeypatch):
+    monkeypatch.setattr(images, 'MAX_SIDE', 64)
+    monkeypatch.setattr(images, 'MAX_PIXELS', 64 * 24)
+    sizes = {'a.jpg': (256, 128), 'b.tif': (64, 64)}
+    for name, size in sizes.items():
+        Image.new('RGB', size, 'red').save(tmp_path / name)
+    save('c.png', 'no image')
+    with pytest.warns(UserWarning, match=r'c\.png: cannot read the image'):
+        found = images.web_images(str(tmp_path / name) for name in [*sizes, 'c.png'])
+    decoded = [Image.open(io.BytesIO(image.content)) for image in found.values()]
+    assert [image.size for image in decoded] == [(32, 16), (32, 32)]
+    assert all(image.getpixel((5, 5))[0] > 250 for image in decoded)
+
+
+def test_too_many_faces_are_refused_before_the_rest_is_read(save, monkeypatch):
+    monkeypatch.setattr(scene, 'MAX_FACES', 3)
+    paths = [save('a.obj', SQUARE), save('b.obj', SQUARE), save('c.obj', 'f 1')]
+    with pytest.raises(ValueError, match='at most 3 faces'):
+        view(paths)
+
+
+def test_writing_a_page_needs_neither_torch_nor_matplotlib(save, tmp_path):
+    save('a.txt', 'roof\nwall\n')
+    code = (
+        'import sys; from torch_geometric_mesh.cli import main; '
+        "assert not main(['view', 'a.obj', '--out', 'a.html']); "
+        "assert not {'torch', 'matplotlib'} & {*sys.modules}"
+    )
+    save('a.obj', SQUARE)
+    subprocess.run([sys.executable, '-c', code], cwd=tmp_path, check=True)

@@ -80,15 +80,17 @@ def build_parser() -> argparse.ArgumentParser:
     add('--model', help=_MODEL)
     add('--json', action='store_true', help='print JSON')
 
-    add = command('view', 'write an offline page on which to turn a mesh').add_argument
-    add('path', metavar='mesh')
+    view = command('view', 'write an offline page that shows meshes and their labels')
+    add = view.add_argument
+    add('path', nargs='+', metavar='mesh', help='files, or folders of them')
     add('--out', required=True, metavar='HTML', help='the page')
     add('--labels', metavar='SOURCE', help=LABELS)
     add(
         '--truth',
         metavar='FILE',
-        help='true labels, or a labelled mesh; adds the errors',
+        help='true labels, a labelled mesh or a folder of them; adds the errors',
     )
+    add_up(view)
     add('--model', help=_MODEL)
     add('--ignore', type=items, metavar='LABELS', help=_IGNORE)
     add('--overwrite', action='store_true', help='let the page replace any file')

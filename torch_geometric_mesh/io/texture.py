@@ -33,7 +33,7 @@ _pillow_lock = threading.Lock()
 
 
 @contextmanager
-def _without_pillow_limit() -> Iterator[None]:
+def without_pillow_limit() -> Iterator[None]:
     # Pillow's only switch is a global, and it refuses the size of real atlases.
     with _pillow_lock:
         before, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
@@ -88,30 +88,30 @@ def read_texture(path: PathLike, max_pixels: int = MAX_PIXELS) -> Array:
             return _pixels(image)
 
 
-def image_file(path: PathLike, suffixes: tuple[str, ...]) -> tuple[bytes, str] | None:
-    """The bytes of an entry of ``texture_paths`` for a copy, and their suffix.
+def image_bytes(path: PathLike, suffixes: tuple[str, ...]) -> tuple[bytes, str]:
+    """The bytes of an entry of ``texture_paths``, and their suffix. An image whose
+    format is not among ``suffixes`` is converted to PNG."""
+    with _stream(path) as stream:
+        is_exr = stream.read(4) == _EXR
+        suffix = '' if is_exr else _SUFFIXES.get(Image.open(stream).format or '', '')
+        if suffix in suffixes:
+            stream.seek(0)
+            return stream.read(), suffix
+    converted = io.BytesIO()
+    Image.fromarray(read_texture(path)).save(converted, 'PNG', compress_level=1)
+    return converted.getvalue(), '.png'
 
-    An image whose format is not among ``suffixes`` is converted to PNG. What is missing
-    or no image gives a warning and ``None``, so that the mesh is still written.
-    """
+
+def image_file(path: PathLike, suffixes: tuple[str, ...]) -> tuple[bytes, str] | None:
+    """:func:`image_bytes` for a copy. What is missing or no image gives a warning and
+    ``None``, so that the mesh is still written."""
     try:
-        with _stream(path) as stream:
-            is_exr = stream.read(4) == _EXR
-            suffix = (
-                '' if is_exr else _SUFFIXES.get(Image.open(stream).format or '', '')
-            )
-            if suffix in suffixes:
-                stream.seek(0)
-                return stream.read(), suffix
-        pixels = read_texture(path)
+        return image_bytes(path, suffixes)
     except (ValueError, FileNotFoundError) as error:
         warnings.warn(
             f'{error}; the mesh is written without a copy of it', stacklevel=2
         )
         return None
-    converted = io.BytesIO()
-    Image.fromarray(pixels).save(converted, 'PNG', compress_level=1)
-    return converted.getvalue(), '.png'
 
 
 @contextmanager
@@ -123,7 +123,7 @@ def _stream(path: PathLike) -> Iterator[BinaryIO]:
         )
     if not texture_exists(path):
         raise FileNotFoundError(f'{path}: this file of the texture is missing')
-    with naming(path), _without_pillow_limit():
+    with naming(path), without_pillow_limit():
         try:
             if inside := _EMBEDDED.fullmatch(str(path)):
                 yield io.BytesIO(embedded_image(Path(inside[1]), int(inside[2])))

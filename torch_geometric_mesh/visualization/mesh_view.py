@@ -1,44 +1,73 @@
-import base64
+from __future__ import annotations
+
+import copy
 import html
-import json
-from collections.abc import Sequence
-from importlib.resources import files
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import matplotlib
 import numpy as np
-import torch
-from plotly.offline import get_plotlyjs
-from torch import Tensor
-from torch_geometric.data import Data
 
-from ..data import MeshData, as_mesh
-from ..io import label_colors
-from ..io.convert import polygon_starts
-from ..io.palette import Palette, label_names
-from ..transforms import TextureStats
-from ..utils.arrays import Array
+from ..geometry.vertical import Vertical
+from ..io.palette import Palette, label_colors, label_names
+from ..io.polygons import Polygons
+from ..utils.arrays import Array, to_array
 from ..utils.files import PathLike, atomic_write
+from .colors import Color, class_colors
+from .page import page_pieces, web_file
+from .scene import Scene
 
-MAX_FACES = 3_000_000
+if TYPE_CHECKING:
+    from torch import Tensor
+    from torch_geometric.data import Data
 
-_TEXTURE_FACES = 250_000  # Large faces are cut up to about this many, to show detail.
-_GREY = (150, 150, 150)
-_VERDICTS = {'unlabelled': _GREY, 'right': (120, 190, 230), 'wrong': (220, 50, 30)}
+_VERDICTS = [
+    {'name': 'right', 'color': [120, 190, 230]},
+    {'name': 'wrong', 'color': [220, 50, 30]},
+]
+# A layer's tab, its values, and its list of classes if it has one.
+_LAYERS = [
+    {'name': 'Labels', 'values': 'label', 'classes': 'classes'},
+    {'name': 'Truth', 'values': 'truth', 'classes': 'classes'},
+    {'name': 'Errors', 'values': 'error', 'classes': 'verdicts'},
+    {'name': 'Confidence', 'values': 'confidence'},
+]
+
+
+class Shown(NamedTuple):
+    """A mesh, and what a page shows on each of its faces.
+
+    Attributes:
+        path: Its file.
+        polygons: Its content.
+        y: Each face's place in ``names``, or -1.
+        truth: Likewise.
+        confidence: From 0 to 1.
+        names: The classes.
+        colors: The colours that some of them must have, by name.
+    """
+
+    path: Path
+    polygons: Polygons
+    y: Array | None = None
+    truth: Array | None = None
+    confidence: Array | None = None
+    names: Sequence[str] = ()
+    colors: Mapping[str, Color] = {}
 
 
 class MeshView:
-    """An offline page on which to turn a mesh and switch between its colourings.
+    """An offline page that shows a mesh with its texture or colours.
 
-    It has a button for each of the texture, the labels ``y``, their errors and
-    ``confidence`` that there is. A notebook shows it in place.
+    The labels ``y``, the truth, the errors and ``confidence`` are layers over that. A
+    notebook shows the page in place.
 
     Args:
         data: The mesh.
         truth: The true labels ``[F]``, which add the errors.
         title: The page's heading.
         palette: An RGB colour, in 0..255, for each class.
+        up: The vertical, as ``'y'`` or three numbers. By default it is found.
     """
 
     def __init__(
@@ -47,106 +76,95 @@ class MeshView:
         truth: Tensor | None = None,
         title: str = 'Mesh',
         palette: Palette | None = None,
+        up: Vertical | None = None,
     ) -> None:
-        mesh = as_mesh(data).cpu()
-        if mesh.num_nodes > MAX_FACES:
-            raise ValueError(
-                f'the mesh has {mesh.num_nodes:,} faces, and a page shows at most '
-                f'{MAX_FACES:,}; view a tile of it, or open the PLY in a mesh viewer'
-            )
-        layers = [_texture(mesh)] if mesh.get('texture_paths') else []
-        if 'y' in mesh and mesh.level('y') == 'face':
-            layers.append(_labels(mesh.y, mesh.get('class_names', []), palette))
-            if truth is not None:
-                layers.append(_errors(mesh, truth.cpu()))
-        elif truth is not None:
-            raise ValueError('the mesh has no labels to compare with the truth')
-        if 'confidence' in mesh:
-            layers.append(_confidence(mesh.confidence))
-        self.content = {
-            'title': title,
-            'pos': _encode(mesh.pos.numpy(), '<f4'),
-            'face': _encode(mesh.face.numpy(), '<u4'),
-            'layers': layers
-            or [_layer('surface', np.tile(_GREY, (mesh.num_nodes, 1)))],
+        self._pack([_from_data(data, truth, palette)], title, up)
+
+    @classmethod
+    def _of(cls, meshes: Sequence[Shown], title: str, up: Vertical | None) -> MeshView:
+        page = cls.__new__(cls)
+        page._pack(meshes, title, up)
+        return page
+
+    def _pack(self, meshes: Sequence[Shown], title: str, up: Vertical | None) -> None:
+        scene = Scene([(mesh.path, mesh.polygons) for mesh in meshes], up)
+        names = list(dict.fromkeys(name for mesh in meshes for name in mesh.names))
+        place = {name: i for i, name in enumerate(names)}
+        present = set()
+        for number, mesh in enumerate(meshes):
+            for key, values in _values(mesh, place).items():
+                scene.add_values(number, key, values)
+                present.add(key)
+        given = {name: c for mesh in meshes for name, c in mesh.colors.items()}
+        colors = class_colors(names, given)
+        self.title, self.scene = title, scene
+        self.content: dict[str, Any] = {
+            'scene': scene.description,
+            'sizes': [len(blob) for blob in scene.blobs],
+            'classes': {
+                'classes': [{'name': n, 'color': c} for n, c in zip(names, colors)],
+                'verdicts': _VERDICTS,
+            },
+            'layers': [
+                *(layer for layer in _LAYERS if layer['values'] in present),
+                {'name': 'Surface'},
+            ],
         }
 
     def html(self) -> str:
-        # With no '<' left in it, no name can end the script element.
-        content = json.dumps(self.content).replace('<', '\\u003c')
-        page = files(__package__).joinpath('view.html').read_text('utf-8')
-        head, middle, tail = page.split('/*INSERT*/')
-        return head + get_plotlyjs() + middle + content + tail
+        """The page as text."""
+        return b''.join(self._pieces()).decode()
 
     def save(self, path: PathLike) -> Path:
+        """Writes the page to a file."""
         with atomic_write(path) as file:
-            file.write(self.html().encode())
+            file.writelines(self._pieces())
         return Path(path)
+
+    def _pieces(self) -> Iterator[bytes]:
+        script = web_file('view.js')
+        return page_pieces(self.title, script, self.content, blobs=self.scene.blobs)
 
     def _repr_html_(self) -> str:
         style = 'width: 100%; height: 600px; border: 0'
         return f'<iframe style="{style}" srcdoc="{html.escape(self.html())}"></iframe>'
 
 
-def _encode(values: Array, dtype: str) -> str:
-    return base64.b64encode(values.astype(dtype).tobytes()).decode()
+def _values(mesh: Shown, place: Mapping[str, int]) -> dict[str, Array]:
+    """A mesh's layers, with classes by their ``place`` on the page."""
+    table = np.array([*(place[name] for name in mesh.names), -1])
+    values = {} if mesh.confidence is None else {'confidence': mesh.confidence * 1.0}
+    if mesh.y is not None:
+        values['label'] = y = table[mesh.y]
+        if mesh.truth is not None:
+            values['truth'] = truth = table[mesh.truth]
+            values['error'] = np.where(truth < 0, -1, y != truth)
+    return values
 
 
-def _layer(
-    name: str, colors: Array, legend: Sequence = (), **extra: Any
-) -> dict[str, Any]:
-    entries = [(text, np.asarray(color).tolist()) for text, color in legend]
-    return {'name': name, 'colors': _encode(colors, 'u1'), 'legend': entries, **extra}
+def _from_data(data: Data, truth: Tensor | None, palette: Palette | None) -> Shown:
+    from ..data import as_mesh  # These two import torch, which files do not need.
+    from ..io.convert import from_mesh
 
-
-def _labels(
-    y: Tensor, class_names: Sequence[str], palette: Palette | None
-) -> dict[str, Any]:
-    ids, inverse = y.clamp(min=-1).unique(return_inverse=True)
-    colors = np.where(ids.numpy()[:, None] < 0, _GREY, label_colors(ids, palette))
-    legend = list(zip(label_names(ids.tolist(), class_names), colors))
-    return _layer('labels', colors[inverse.numpy()], legend)
-
-
-def _errors(mesh: MeshData, truth: Tensor) -> dict[str, Any]:
-    y = mesh.y
-    if truth.shape != y.shape:
-        raise ValueError(f'the truth has {len(truth)} labels for {len(y)} faces')
-    verdict = (truth >= 0) * (1 + (y != truth))
-    faces = verdict[polygon_starts(mesh)] if 'polygon' in mesh else verdict
-    counts = faces.bincount(minlength=3).tolist()
-    legend = [
-        (f'{k}: {n:,}', color) for (k, color), n in zip(_VERDICTS.items(), counts)
-    ]
-    return _layer('errors', np.array([*_VERDICTS.values()])[verdict.numpy()], legend)
-
-
-def _confidence(confidence: Tensor) -> dict[str, Any]:
-    def colors(values: Array) -> Array:
-        return matplotlib.colormaps['viridis'](values, bytes=True)[:, :3]
-
-    marks = np.linspace(1, 0, 5)
-    legend = [(f'{mark:.0%}', color) for mark, color in zip(marks, colors(marks))]
-    return _layer('confidence', colors(confidence.float().numpy()), legend)
-
-
-def _texture(mesh: MeshData) -> dict[str, Any]:
-    """Cuts every face into n x n, and gives each piece its pixels' mean colour."""
-    n = int(np.clip((_TEXTURE_FACES / mesh.num_nodes) ** 0.5, 1, 64))
-    cells = [(i, j) for i in range(n) for j in range(n - i)]
-    pieces = [[(i, j), (i + 1, j), (i, j + 1)] for i, j in cells]
-    pieces += [
-        [(i + 1, j), (i + 1, j + 1), (i, j + 1)] for i, j in cells if i + j < n - 1
-    ]
-    steps = torch.tensor(pieces) / n
-    weights = torch.cat([1 - steps.sum(2, keepdim=True), steps], dim=2)  # [n * n, 3, 3]
-
-    fine = MeshData(
-        pos=mesh.pos, face=mesh.face.repeat_interleave(n * n, 1), weld=mesh.weld
+    mesh = copy.copy(as_mesh(data)).cpu()
+    if 'polygon' in mesh:
+        del mesh.polygon  # Its faces are the triangles.
+    polygons, confidence, _ = from_mesh(mesh)
+    shown = Shown(Path('mesh'), polygons, confidence=confidence)
+    labels = polygons.labels.get('label')
+    if labels is None:
+        if truth is not None:
+            raise ValueError('the mesh has no labels to compare with the truth')
+        return shown
+    y = labels.values
+    true = y if truth is None else to_array(truth, np.int64)
+    if true.shape != y.shape:
+        raise ValueError(f'the truth has {len(true)} labels for {len(y)} faces')
+    ids = np.union1d(y[y >= 0], true[true >= 0])
+    names = label_names(ids.tolist(), labels.names)
+    return shown._replace(
+        y=ids.searchsorted(y, 'right') - 1,
+        truth=None if truth is None else ids.searchsorted(true, 'right') - 1,
+        names=names,
+        colors={} if palette is None else dict(zip(names, label_colors(ids, palette))),
     )
-    fine.uv = (weights @ mesh.uv[:, None]).flatten(0, 1)
-    fine.texture_id = mesh.texture_id.repeat_interleave(n * n)
-    fine.texture_paths = mesh.texture_paths
-    colors = (TextureStats()(fine).tex[:, :3] * 255).round()
-    colors[fine.texture_id < 0] = torch.tensor(_GREY).float()
-    return _layer('texture', colors.numpy(), weights=weights.flatten().tolist())

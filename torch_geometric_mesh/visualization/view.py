@@ -1,94 +1,140 @@
+from __future__ import annotations
+
+import os
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import torch
-
-from ..io import MESH_SUFFIXES, mesh_digest
+from ..datasets.listing import find_meshes
+from ..geometry.vertical import Vertical, parse_vertical
 from ..io.classes import Classes, label_counts
-from ..io.convert import to_mesh
-from ..io.discover import (
-    Found,
-    found_labels,
-    guessed_labels,
-    stated_labels,
-)
-from ..io.formats import read_polygons
+from ..io.discover import Found, found_labels, guessed_labels, stated_labels
+from ..io.formats import MESH_SUFFIXES, read_polygons
 from ..io.labels import stored_labels
 from ..io.polygons import Labels, Polygons
 from ..io.results import record_path
-from ..io.texture import texture_exists
-from ..pipeline import Segmenter, load_model
+from ..io.triangles import to_triangles, triangle_digest
 from ..utils.errors import naming
 from ..utils.files import PathLike
 from ..utils.outputs import Outputs, read_record, written_from
-from .mesh_view import MeshView
+from .colors import painted_colors
+from .mesh_view import MeshView, Shown
+from .scene import check_size
+
+if TYPE_CHECKING:
+    from ..pipeline import Segmenter
 
 
 def view(
-    path: PathLike,
+    path: PathLike | Sequence[PathLike],
     out: PathLike | None = None,
     labels: str | None = None,
     truth: PathLike | None = None,
     model: PathLike | Segmenter | None = None,
     ignore: Iterable[int | str] = (),
     overwrite: bool = False,
+    up: Vertical | None = None,
 ) -> MeshView:
-    """A :class:`MeshView` of a mesh file, such as one that prediction has written.
+    """A :class:`MeshView` of mesh files, such as those that prediction has written.
 
     Args:
-        path: The mesh.
+        path: A mesh or a folder of them, or a list of either.
         out: An HTML file to save it to.
         labels: See :func:`io.read_labelled_mesh`; a mesh without any shows too.
         truth: A label file or a labelled mesh to compare with, which adds the errors.
+            For several meshes, a folder that holds one under each mesh's name.
         model: A model, or its file, in whose classes to show labels and truth. A
             prediction has its model's classes anyway.
         ignore: Ids, names or classes that count as unlabelled in the truth.
-        overwrite: Whether to replace more than an unchanged page of this mesh.
+        overwrite: Whether to replace more than an unchanged page of these meshes.
+        up: The vertical, as ``'y'`` or three numbers. By default it is found.
     """
-    path = Path(path)
     if out is not None and Path(out).suffix.lower() not in ('.html', '.htm'):
         raise ValueError(f"{out}: the page's name must end in .html")
-    if model is not None and not isinstance(model, Segmenter):
-        model = load_model(model)
-    classes = None if model is None else model.classes
-    with naming(path):
-        polygons = read_polygons(path)
-        mesh = to_mesh(polygons)
-        if out is not None:
-            outputs = Outputs.single(Path(out), mesh_digest(mesh), overwrite)
-        if missing := [p for p in mesh.texture_paths if not texture_exists(p)]:
-            warnings.warn(f'{missing[0]} is missing: no texture is shown', stacklevel=2)
-            mesh.texture_paths = []
-        found = _shown(path, polygons, labels, classes, needed=truth is not None)
+    if up is not None:
+        parse_vertical(up)  # It fails before the work.
+    given = [path] if isinstance(path, str | os.PathLike) else list(path)
+    paths = list(dict.fromkeys(p for item in given for p in find_meshes(item)))
+    if not paths:
+        raise ValueError('there is no mesh to show')
+    if isinstance(model, str | os.PathLike):
+        from ..pipeline import load_model  # Only a model needs torch.
 
-    expected = palette = None
-    if found is not None:
-        present = label_counts(found.labels).values()
-        classes = classes or found.classes or Classes.from_labels(present)
-        with naming(path):
-            classes, y = classes.match_faces(polygons, found.labels)
-        if truth is not None:
-            with naming(truth):
-                given = _truth(Path(truth), polygons, classes)
-                classes, true = classes.match_faces(*given, ignore)
-                if len(true) != len(y):
-                    raise ValueError(f'it has {len(true)} faces, and {path} {len(y)}')
-            expected = classes.decode(torch.from_numpy(true))[mesh.polygon]
-        mesh.y, mesh.class_names = (
-            classes.decode(torch.from_numpy(y))[mesh.polygon],
-            classes.names_by_id,
-        )
-        palette = dict(zip(classes.ids, classes.colors))
-    with naming(path):
-        page = MeshView(mesh, expected, path.name, palette)
+        model = load_model(model)
+    classes, ignore = None if model is None else model.classes, list(ignore)
+
+    meshes, digests, triangles = [], [], 0
+    for file, true in zip(paths, _truth_files(truth, paths)):
+        with naming(file):
+            polygons = read_polygons(file)
+            face = to_triangles(polygons).face
+            check_size(triangles := triangles + face.shape[1])
+        digests.append(triangle_digest(polygons.pos, face))
+        meshes.append(_shown(file, polygons, labels, true, classes, ignore))
+    if out is not None:
+        outputs = Outputs.single(Path(out), ' '.join(sorted(digests)), overwrite)
+    title = f'{len(paths)} meshes'
+    if len(given) == 1:
+        title = Path(os.path.abspath(given[0])).name
+    page = MeshView._of(meshes, title, up)
     if out is not None:
         with outputs.writing(Path(out)):
             page.save(out)
     return page
 
 
+def _truth_files(truth: PathLike | None, paths: list[Path]) -> list[Path | None]:
+    """The truth for each mesh. In a folder it is the mesh of the same stem or, failing
+    that, its ``.txt``."""
+    if truth is None:
+        return [None] * len(paths)
+    if not Path(truth).is_dir():
+        if len(paths) > 1:
+            raise ValueError(f'{truth}: the truth of several meshes must be a folder')
+        return [Path(truth)]
+    meshes = []
+    with suppress(ValueError):  # It may hold label files alone.
+        meshes = find_meshes(truth)
+    texts = sorted(Path(truth).rglob('*.txt'))
+    files: list[Path | None] = []
+    for path in paths:
+        found = [file for file in meshes if file.stem == path.stem]
+        found = found or [file for file in texts if file.stem == path.stem]
+        if len(found) != 1:
+            number = 'several meshes or .txt files' if found else 'no mesh or .txt file'
+            raise ValueError(f'{truth}: it holds {number} named {path.stem}')
+        files += found
+    return files
+
+
 def _shown(
+    path: Path,
+    mesh: Polygons,
+    labels: str | None,
+    truth: Path | None,
+    classes: Classes | None,
+    ignore: list[int | str],
+) -> Shown:
+    with naming(path):
+        found = _labels(path, mesh, labels, classes, needed=truth is not None)
+        if found is None:
+            return Shown(path, mesh, confidence=mesh.confidence)
+        present = label_counts(found.labels).values()
+        classes = classes or found.classes or Classes.from_labels(present)
+        classes, y = classes.match_faces(mesh, found.labels)
+    true = None
+    if truth is not None:
+        with naming(truth):
+            classes, true = classes.match_faces(*_truth(truth, mesh, classes), ignore)
+            if len(true) != len(y):
+                raise ValueError(f'it has {len(true)} faces, and {path} {len(y)}')
+    colors = painted_colors(classes)
+    return Shown(path, mesh, y, true, mesh.confidence, classes.names, colors)
+
+
+def _labels(
     path: Path,
     mesh: Polygons,
     labels: str | None,

@@ -1,0 +1,309 @@
+"""The page as a user sees it, in Chromium."""
+
+# ruff: noqa: F811
+import numpy as np
+import pytest
+import torch
+from meshes import georeferenced, grid
+from pages import browser, page, pixels, settle  # noqa: F401
+from PIL import Image
+
+from torch_geometric_mesh.cli import main
+from torch_geometric_mesh.io import write_mesh
+from torch_geometric_mesh.visualization import MeshView, view
+from torch_geometric_mesh.visualization.colors import class_colors
+
+NASTY = '</script><img src=x onerror="document.title=1"><!--{digest}'
+RED, GREEN, BLUE, YELLOW = (255, 0, 0), (0, 255, 0), (0, 0, 255), (255, 255, 0)
+EAST, NORTH = 500_000, 5_400_000
+
+
+@pytest.fixture
+def show(page, tmp_path):
+    def show(path, **options):
+        view(path, tmp_path / 'page.html', overwrite=True, **{'up': 'z'} | options)
+        page.goto((tmp_path / 'page.html').as_uri())
+        settle(page)
+
+    return show
+
+
+def squares(*corners, header='', more=None):
+    """An OBJ of unit squares at these corners; `more` replaces a face's line."""
+    lines = [header]
+    for i, (x, y, z) in enumerate(corners):
+        steps = (0, 0), (1, 0), (1, 1), (0, 1)
+        lines += [f'v {x + u} {y + v} {z}' for u, v in steps]
+        lines.append((more or {}).get(i, 'f -4 -3 -2 -1'))
+    return '\n'.join(lines) + '\n'
+
+
+def place(page, *point):
+    """Where a point of the file is in the window."""
+    return page.evaluate(
+        """point => {
+            const [x, y] = viewer.camera.toScreen(point);
+            const [left, top] = viewer.onCanvas(0, 0);
+            return [x - left, y - top];
+        }""",
+        point,
+    )
+
+
+def colors_at(page, *points):
+    image = pixels(page).astype(float)
+    return [image[int(y), int(x)] for x, y in (place(page, *p) for p in points)]
+
+
+def is_shade(found, color):
+    return found @ color / np.linalg.norm(found) / np.linalg.norm(color) > 0.998
+
+
+def legend(page):
+    settle(page)
+    rows = page.locator('li').all()
+    return [row.locator('.name, .count, .share').all_text_contents() for row in rows]
+
+
+def card(page):
+    page.wait_for_selector('.card')
+    names, values = (page.locator(tag).all_text_contents() for tag in ('dt', 'dd'))
+    return dict(zip(names, values))
+
+
+def switch(page, layer):
+    page.click(f'nav button:text-is("{layer}")')
+
+
+def drag(page, start, step, button='left'):
+    page.mouse.move(*start)
+    page.mouse.down(button=button)
+    page.mouse.move(start[0] + step[0], start[1] + step[1], steps=2)
+    page.mouse.up(button=button)
+
+
+def test_layers_legend_and_picking_and_names_stay_text(page, tmp_path, save):
+    Image.new('RGB', (4, 4), BLUE).save(tmp_path / 't.png')
+    mesh = grid(1, 1)
+    mesh.pos = torch.tensor([[0.0, 0, 0], [3, 0, 0], [0, 2, 0], [-1, 0, 0]])
+    mesh.face = torch.tensor([[0, 1, 2], [0, 2, 3]]).T
+    mesh = georeferenced(mesh, y=torch.tensor([0, 1]), class_names=[NASTY, 'roof'])
+    mesh.confidence, mesh.texture_id = torch.tensor([1.0, 0.25]), torch.tensor([0, 0])
+    mesh.uv, mesh.texture_paths = torch.rand(2, 3, 2), [str(tmp_path / 't.png')]
+    path, out = tmp_path / '<b>a&amp;.ply', tmp_path / 'page.html'
+    write_mesh(mesh, path)
+    truth = save('truth.txt', '0\n0\n')
+    assert main(['view', str(path), '--out', str(out), '--truth', str(truth)]) == 0
+    large, small = mesh.coordinates()[mesh.face].mean(0).tolist()
+    nasty, roof = class_colors([NASTY, 'roof'])
+
+    page.goto(out.as_uri())
+    assert legend(page) == [[NASTY, '1', '75.0%'], ['roof', '1', '25.0%']]
+    assert page.title() == page.inner_text('h1') == path.name
+    [blend] = colors_at(page, small)
+    assert blend[0] > 80 and blend[2] > 110
+    page.get_by_label('Opacity').fill('1')
+    assert all(map(is_shade, colors_at(page, large, small), [nasty, roof]))
+
+    page.mouse.move(*place(page, *small))
+    named = card(page)
+    assert [float(named.pop(k)) for k in 'xyz'] == pytest.approx(small, abs=0.03)
+    assert named == {
+        'Face': '1',
+        'Labels': 'roof',
+        'Truth': NASTY,
+        'Errors': 'wrong',
+        'Confidence': '25%',
+    }
+
+    switch(page, 'Truth')
+    assert legend(page) == [[NASTY, '2', '100.0%']]
+    switch(page, 'Errors')
+    assert legend(page) == [['right', '1', '75.0%'], ['wrong', '1', '25.0%']]
+    assert is_shade(*colors_at(page, small), (220, 50, 30))
+    switch(page, 'Confidence')
+    sure, unsure = colors_at(page, large, small)
+    assert (sure.argmax(), unsure.argmax()) == (2, 0)
+
+    switch(page, 'Labels')
+    page.click('li:has-text("roof")')
+    switch(page, 'Surface')
+    kept, gone = colors_at(page, large, small)
+    assert is_shade(kept, BLUE) and gone.min() > 200
+    assert page.evaluate('p => viewer.pick(...p)', place(page, *small)) is None
+    page.click('text=Show all classes')
+    assert is_shade(*colors_at(page, small), BLUE)
+
+
+def test_atlases_that_are_mixed_repeated_missing_or_too_large(
+    page, show, save, tmp_path
+):
+    halves = Image.new('RGB', (64, 64), RED)
+    halves.paste(GREEN, (0, 0, 64, 32))
+    turned = Image.Exif()
+    turned[0x112] = 3  # Upside down, which must not count.
+    halves.save(tmp_path / 'a.jpg', exif=turned, subsampling=0)
+    halves = Image.new('RGB', (64, 64), BLUE)
+    halves.paste(YELLOW, (0, 0, 32, 64))
+    halves.save(tmp_path / 'b.png')
+    save(
+        'm.mtl',
+        ''.join(f'newmtl {n[0]}\nmap_Kd {n}\n' for n in ('a.jpg', 'b.png', 'c.png')),
+    )
+    header = 'mtllib m.mtl\nvt 0 0\nvt 1 0\nvt 1 1\nvt 0 1\nvt 2 0\nvt 2 1'
+    once, twice = 'f -4/1 -3/2 -2/3 -1/4', 'f -4/1 -3/5 -2/6 -1/4'
+    faces = f'a\n{once}', f'b\n{twice}', f'a\n{once}', f'c\n{once}'
+    corners = [(EAST + i % 2, NORTH + i // 2, 0) for i in range(4)]
+    more = {i: f'usemtl {text}' for i, text in enumerate(faces)}
+    page.add_init_script("""
+        const {prototype} = WebGL2RenderingContext;
+        const {getParameter, texImage2D} = prototype;
+        prototype.getParameter = function (key) {
+          return key === this.MAX_TEXTURE_SIZE ? 32 : getParameter.call(this, key);
+        };
+        prototype.texImage2D = function (...all) {
+          if (all.at(-1).width <= 32) texImage2D.apply(this, all);
+        };""")
+    with pytest.warns(UserWarning, match=r'c\.png.* missing'):
+        show(save('m.obj', squares(*corners, header=header, more=more)))
+
+    assert 'c.png' in page.inner_text('.notice')
+    expected = {
+        (0.5, 0.25): RED,
+        (0.5, 0.75): GREEN,
+        (0.5, 1.25): RED,
+        (1.125, 0.5): YELLOW,
+        (1.375, 0.5): BLUE,
+        (1.625, 0.5): YELLOW,
+        (1.5, 1.5): (1, 1, 1),
+    }
+    points = [(EAST + x, NORTH + y, 0) for x, y in expected]
+    assert all(map(is_shade, colors_at(page, *points), expected.values()))
+    pick = 'p => viewer.pick(...p).face'
+    faces = [page.evaluate(pick, place(page, *point)) for point in points]
+    assert faces == [0, 0, 2, 1, 1, 1, 3]
+
+
+def test_own_colours_are_lit_alike_whatever_the_winding(page, show, save):
+    vertices = '0 0 0', '1 0 0', '0 1 0', '2 0 0', '1 1 0', '2 1 0'
+    colored = (f'v {v} {int(i < 3)} 0 {int(i >= 3)}\n' for i, v in enumerate(vertices))
+    show(save('a.obj', ''.join(colored) + 'f 1 2 3\nf 4 5 6\n'))
+    red, blue = colors_at(page, (0.3, 0.3, 0), (1.7, 0.7, 0))
+    assert is_shade(red, RED) and is_shade(blue, BLUE) and red[0] == blue[2] > 180
+
+    text = (
+        'OFF\n6 2 0\n' + '\n'.join(vertices) + '\n3 0 1 2 0 255 0\n3 3 4 5 255 255 0\n'
+    )
+    show(save('b.off', text))
+    switch(page, 'Surface')
+    found = colors_at(page, (0.3, 0.3, 0), (1.7, 0.7, 0))
+    assert all(map(is_shade, found, [GREEN, YELLOW]))
+
+
+def test_the_camera_stays_upright_and_follows_the_mouse(page, show, save):
+    show(save('a.obj', squares((0, 0, 0), (0, 0, -1))), up='y')
+    first, spot = pixels(page), (0.8, 0.3, 0)
+    start = place(page, *spot)
+    page.mouse.move(*start)
+    page.mouse.wheel(0, -200)
+    page.wait_for_function('viewer.camera.distance < viewer.homeDistance')
+    assert place(page, *spot) == pytest.approx(start, abs=1.5)
+    drag(page, start, (-40, 20), 'right')
+    assert place(page, *spot) == pytest.approx(np.add(start, (-40, 20)), abs=2)
+
+    for step in (90, 0), (0, -60), (-50, 30):
+        drag(page, (500, 200), step)
+    target = page.evaluate('viewer.camera.target')
+    middle, above = place(page, *target), place(page, *np.add(target, (0, 0.1, 0)))
+    assert above[0] == pytest.approx(middle[0]) and above[1] < middle[1]
+    assert (pixels(page) != first).mean() > 0.05
+    page.click('text=Reset view')
+    assert (pixels(page) == first)[60:].all()
+
+    frames = """() => new Promise(done => {
+        let count = 0;
+        viewer.renderer.draw = () => count++;
+        setTimeout(() => done(count), 100);
+    })"""
+    assert page.evaluate(frames) == 0
+
+
+def test_fingers_turn_pinch_and_tap_on_a_phone(browser, save):
+    size = {'width': 360, 'height': 600}
+    with browser.new_context(viewport=size, has_touch=True, is_mobile=True) as phone:
+        page = phone.new_page()
+        page.set_content(view(save('a.obj', squares((0, 0, 0))), up='z').html())
+        settle(page)
+        assert 'finger' in page.inner_text('.help')
+        assert page.locator('canvas').bounding_box()['width'] == 360
+        x, y = place(page, 0.5, 0.5, 0)
+        page.touchscreen.tap(x, y)
+        assert card(page)['Face'] == '0'
+        session = phone.new_cdp_session(page)
+
+        def swipe(*steps):
+            for kind, xs in zip(('Start', 'Move', 'End'), (*steps, [])):
+                points = [{'x': x + dx, 'y': y, 'id': i} for i, dx in enumerate(xs)]
+                event = {'type': f'touch{kind}', 'touchPoints': points}
+                session.send('Input.dispatchTouchEvent', event)
+            settle(page)
+            return page.evaluate('[viewer.camera.azimuth, viewer.camera.distance]')
+
+        home = page.evaluate('viewer.camera.azimuth')
+        azimuth, distance = swipe([0], [80])
+        assert azimuth < home - 0.3
+        assert swipe([-30, 30], [-60, 60]) == pytest.approx([azimuth, distance / 2])
+
+
+def test_a_brush_finds_faces_smaller_than_a_pixel_but_no_covered_ones(page, show, save):
+    n = 60  # A patch of 7,200 faces on a few dozen pixels, above another.
+    x, y = (np.mgrid[: n + 1, : n + 1].reshape(2, -1) / n * 0.03 + 0.5).tolist()
+    first = (np.arange(n)[:, None] * (n + 1) + np.arange(n)).ravel() - len(x)
+    faces = ''.join(
+        f'f {i} {i + 1} {i + n + 1}\nf {i + 1} {i + n + 2} {i + n + 1}\n' for i in first
+    )
+    patches = (
+        ''.join(f'v {u} {v} {z}\n' for u, v in zip(x, y)) + faces for z in (0.01, -0.02)
+    )
+    show(save('a.obj', squares((0, 0, 0)) + ''.join(patches)))
+    page.evaluate("""() => {
+        const up = e => window.taken = viewer.facesUnder(
+          e.clientX, e.clientY, 25, from.clientX, from.clientY).get(viewer.meshes[0]);
+        viewer.tool = {down: e => window.from = e, move() {}, up};
+    }""")
+    x, y = place(page, 0.515, 0.515, 0)
+    drag(page, (x - 60, y), (120, 0))
+    assert sorted(page.evaluate('taken')) == list(range(1 + 2 * n * n))
+    drag(page, (x - 60, y), (10, 0))
+    assert page.evaluate('taken') == [0]
+
+
+def test_tiles_show_together_and_other_meshes_in_turn(page, show, save, tmp_path):
+    for name, corner, label in [
+        ('a', (0, 0, 0), 'water'),
+        ('b', (1, 0, 0), 'pier'),
+        ('c', (90, 0, 0), 'pier'),
+    ]:
+        save(f'in/{name}.obj', squares(corner))
+        save(f'in/{name}.txt', label)
+    show(tmp_path / 'in')
+    assert page.locator('option').all_text_contents() == ['a.obj and 1 more', 'c.obj']
+    assert legend(page) == [['water', '1', '50.0%'], ['pier', '1', '50.0%']]
+    [pier] = colors_at(page, (1.5, 0.5, 0))
+    page.mouse.move(*place(page, 1.5, 0.5, 0))
+    assert card(page)['Mesh'] == 'b.obj'
+    page.select_option('select', label='c.obj')
+    assert legend(page) == [['pier', '1', '100.0%']]
+    assert is_shade(*colors_at(page, (90.5, 0.5, 0)), pier)
+
+
+def test_a_browser_without_webgl_is_told_so(page):
+    page.evaluate('() => { HTMLCanvasElement.prototype.getContext = () => null }')
+    page.set_content(MeshView(grid(1, 1), up='z').html())
+    assert 'needs WebGL 2' in page.wait_for_selector('.notice').inner_text()
+
+
+def test_a_notebook_shows_the_same_page(page):
+    mesh = georeferenced(grid(2, 2), y=torch.zeros(8).long(), class_names=[NASTY])
+    page.set_content(MeshView(mesh, up='z')._repr_html_())
+    assert page.frame_locator('iframe').locator('li .name').text_content() == NASTY

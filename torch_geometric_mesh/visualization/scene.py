@@ -1,0 +1,214 @@
+"""Meshes as the bytes that the front end in ``web/`` reads."""
+
+import math
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..geometry.kind import scene_vertical
+from ..geometry.vertical import Vertical
+from ..geometry.weld import used_bounds
+from ..io.added import original_values
+from ..io.polygons import Polygons
+from ..io.results import shows_labels
+from ..io.triangles import Triangles, to_triangles
+from ..utils.arrays import Array
+from ..utils.errors import naming
+from .images import web_images
+
+MAX_FACES = 3_000_000
+
+_PLAIN = 205, 205, 200  # As in renderer.js.
+_GAP = 0.05  # Of the smaller tile's size, that may lie between two tiles.
+_OVERLAP = 0.25  # Of the smaller tile, across their border.
+
+
+def check_size(triangles: int) -> None:
+    """Refuses more triangles than a browser can be expected to hold."""
+    if triangles > MAX_FACES:
+        raise ValueError(
+            f'a page shows at most {MAX_FACES:,} faces, and this would hold at least '
+            f'{triangles:,}; view fewer tiles, or open the PLY in a mesh viewer'
+        )
+
+
+class Scene:
+    """Packs meshes for the front end's ``Viewer``, to be embedded or served.
+
+    The tiles of one survey form a group, which is shown together. Any other mesh is a
+    group of its own. Faces keep the numbers that they have in their files.
+
+    Args:
+        meshes: Each mesh's file and its polygons.
+        up: The vertical. By default it is found for each group that is a scene.
+        groups: The numbers of the meshes in each group, if they are known.
+
+    Attributes:
+        description: What ``Viewer`` takes, ready for JSON.
+        blobs: The arrays and images, to which the description refers by number.
+    """
+
+    def __init__(
+        self,
+        meshes: Sequence[tuple[Path, Polygons]],
+        up: Vertical | None = None,
+        groups: Sequence[Sequence[int]] | None = None,
+    ) -> None:
+        self.blobs: list[bytes] = []
+        paths, polygons = zip(*meshes)
+        triangles = []
+        for path, mesh in meshes:
+            with naming(path):
+                triangles.append(to_triangles(mesh))
+                check_size(len(triangles[-1].polygon))
+        images = web_images(
+            mesh.texture_paths[i]
+            for mesh, cut in zip(polygons, triangles)
+            for i in np.flatnonzero(np.bincount(cut.texture_id + 1)[1:])
+        )
+        self._images = {
+            path: {'blob': self._add(image.content), 'size': image.size}
+            for path, image in images.items()
+        }
+        boxes = np.array([used_bounds(m.pos, m.index[None]) for m in polygons])
+        names = _names(paths)
+        packed = [
+            {'name': name, **self._mesh(*each)}
+            for name, *each in zip(names, paths, polygons, triangles, boxes)
+        ]
+        self.description: dict[str, Any] = {
+            'meshes': packed,
+            'pixels': sum(math.prod(image.size) for image in images.values()),
+            'groups': [],
+        }
+        for group in _tile_groups(boxes) if groups is None else groups:
+            main = max(group, key=lambda i: len(triangles[i].polygon))
+            vertical = scene_vertical(polygons[main].pos, triangles[main].face, up)
+            self.description['groups'].append(
+                _group(group, packed, vertical, paths[main])
+            )
+
+    def add_values(self, mesh: int, name: str, values: Array) -> None:
+        """Adds a value for each face of a mesh, as ``values[name]`` in the page."""
+        if values.dtype.kind == 'f':
+            dtype = 'f4'
+        else:
+            dtype = 'i2' if values.max(initial=0) < 2**15 else 'i4'
+        self.description['meshes'][mesh]['values'][name] = self._array(values, dtype)
+
+    def _add(self, content: bytes) -> int:
+        self.blobs.append(content)
+        return len(self.blobs) - 1
+
+    def _array(self, values: Array, dtype: str) -> dict[str, Any]:
+        blob = self._add(values.astype(f'<{dtype}', copy=False).tobytes())
+        return {'blob': blob, 'type': np.dtype(dtype).name}
+
+    def _mesh(
+        self, path: Path, mesh: Polygons, triangles: Triangles, box: Array
+    ) -> dict[str, Any]:
+        face, polygon, _, uv, texture_id = triangles
+        corners = face.T
+        if (np.diff(texture_id) < 0).any():  # The triangles of an image are one draw.
+            order = np.argsort(texture_id, kind='stable')
+            corners, polygon, uv, texture_id = (
+                values[order] for values in (corners, polygon, uv, texture_id)
+            )
+        origin = box.mean(0)  # The GPU has float32, too coarse for map coordinates.
+        with np.errstate(over='ignore'):  # Unused vertices may lie anywhere.
+            pos = self._array(mesh.pos - origin, 'f4')
+        packed = {
+            'faces': len(mesh.size),
+            'triangles': len(polygon),
+            'origin': origin.tolist(),
+            'radius': float(np.linalg.norm(box[1] - origin)),
+            'pos': pos,
+            'corners': self._array(corners, 'u2' if len(mesh.pos) <= 2**16 else 'u4'),
+            'values': {},
+            **self._textures(mesh.texture_paths, uv, texture_id),
+            **self._colors(path, mesh),
+        }
+        if not np.array_equal(polygon, np.arange(len(polygon))):
+            packed['polygon'] = self._array(polygon, 'u4')
+        return packed
+
+    def _textures(
+        self, paths: list[str], uv: Array, texture_id: Array
+    ) -> dict[str, Any]:
+        """The UVs, and the run of triangles of each image."""
+        counts = np.bincount(texture_id + 1)
+        parts, missing, repeats = [], [], []
+        for i in np.flatnonzero(counts).tolist():
+            start, count = int(counts[:i].sum()), int(counts[i])
+            part: dict[str, Any] = {'start': start, 'count': count}
+            parts.append(part)
+            if not 0 < i <= len(paths):
+                continue
+            path, used = paths[i - 1], uv[start : start + count]
+            if path in self._images:
+                repeats.append(bool(used.min() < -1e-4 or used.max() > 1 + 1e-4))
+                details = {'name': Path(path).name, 'repeats': repeats[-1]}
+                part['image'] = self._images[path] | details
+            else:
+                missing.append(Path(path).name)
+        packed: dict[str, Any] = {'parts': parts, 'missing': missing}
+        if any(repeats):
+            packed['uv'] = self._array(uv, 'f4')
+        elif repeats:  # 16 bits are exact to a sixteenth of a pixel of any image here.
+            packed['uv'] = self._array(uv.clip(0, 1) * 65535 + 0.5, 'u2')
+        return packed
+
+    def _colors(self, path: Path, mesh: Polygons) -> dict[str, Any]:
+        """The mesh's own colours, and not those that show its labels."""
+        if shows_labels(path, mesh):
+            return {}
+        on_faces, on_vertices = original_values(mesh)
+        if 'color' in on_vertices:
+            return {'vertexColors': self._array(on_vertices['color'], 'u1')}
+        colors = on_faces.get('color') if 'color' in mesh.face_values else mesh.colors
+        if colors is None:
+            return {}
+        return {'faceColors': self._array(np.where(colors < 0, _PLAIN, colors), 'u1')}
+
+
+def _names(paths: Sequence[Path]) -> list[str]:
+    """The files' names or, if two are equal, their paths below a common folder."""
+    if len({path.name for path in paths}) == len(paths):
+        return [path.name for path in paths]
+    root = os.path.commonpath([path.absolute().parent for path in paths])
+    return [path.absolute().relative_to(root).as_posix() for path in paths]
+
+
+def _group(
+    numbers: Sequence[int], packed: list[dict[str, Any]], up: Array | None, path: Path
+) -> dict[str, Any]:
+    meshes = [packed[i] for i in numbers]
+    if up is None:  # A shape keeps the vertical of its format.
+        up = np.eye(3)[1 if path.suffix.lower() in ('.glb', '.gltf') else 2]
+    has_photograph = any('uv' in mesh or 'vertexColors' in mesh for mesh in meshes)
+    more = f' and {len(meshes) - 1} more' * (len(meshes) > 1)
+    return {
+        'name': meshes[0]['name'] + more,
+        'meshes': [int(i) for i in numbers],
+        'up': up.tolist(),
+        'opacity': 0.55 if has_photograph else 1,
+    }
+
+
+def _tile_groups(boxes: Array) -> list[list[int]]:
+    """Joins meshes that touch, unless any two of them cover the same place."""
+    low, high = boxes.swapaxes(0, 1)
+    group, stacked = np.arange(len(boxes)), np.zeros(len(boxes), bool)
+    for i, box in enumerate(boxes):
+        overlap = np.minimum(high, box[1]) - np.maximum(low, box[0])
+        smaller = np.minimum(high - low, box[1] - box[0])
+        touches = overlap.min(1) >= -_GAP * smaller.max(1)
+        is_beside = (overlap < _OVERLAP * smaller).any(1)
+        stacked[i] = np.count_nonzero(~is_beside) > 1
+        group[np.isin(group, group[touches])] = group[touches].min()
+    alone = np.isin(group, group[stacked])
+    group[alone] = np.flatnonzero(alone)
+    return [np.flatnonzero(group == i).tolist() for i in sorted(set(group.tolist()))]
