@@ -1,11 +1,10 @@
-from ..io.classes import Classes, ClassMap
 from ._holdout import held_out, held_out_region
 from .base import MeshDataset
 from .coseg import COSEG
 from .hessigheim3d import Hessigheim3D
 from .human_body import HumanBody
 from .labeled_psb import LabeledPSB
-from .mesh_folder import MeshFolder
+from .mesh_folder import Classes, ClassMap, MeshFolder
 from .sum import SUM
 from .synthetic_town import SyntheticTown
 
