@@ -21,6 +21,7 @@ ORDER = [
     'pipeline',
     'training',
     'visualization',
+    'labelling',
     'cli',
 ]
 

@@ -3,6 +3,7 @@ from typing import NoReturn
 
 from .. import __version__
 from .arguments import LABELS, add_processes, add_scale, add_up, items
+from .complete import add_complete_arguments
 from .train import add_train_arguments
 
 _MODEL = "show labels in this model's classes, merged and ignored as in training"
@@ -12,6 +13,21 @@ _IGNORE = 'count as unlabelled in the truth, as 0,255'
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: error: {message}; see '{self.prog} --help'\n")
+
+
+def _add_result_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        '--overwrite',
+        action='store_true',
+        help="replace any file; by default, only a mesh's own unchanged results",
+    )
+    add('--per-vertex', action='store_true', help='a label for each vertex in the .txt')
+    add(
+        '--format',
+        choices=['ply', 'obj', 'glb', 'vtp'],
+        help='write this format, with copies of its textures',
+    )
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -42,18 +58,12 @@ def build_parser() -> argparse.ArgumentParser:
     add('--out', required=True, metavar='DIR', help='the folder for the results')
     add_scale(predict)
     add_up(predict)
-    add(
-        '--overwrite',
-        action='store_true',
-        help="replace any file; by default, only a mesh's own unchanged results",
-    )
-    add('--per-vertex', action='store_true', help='a label for each vertex in the .txt')
-    add(
-        '--format',
-        choices=['ply', 'obj', 'glb', 'vtp'],
-        help='write this format, with copies of its textures',
-    )
+    _add_result_arguments(predict)
     add_processes(predict)
+
+    complete = command('complete', 'label all faces from a few labelled ones')
+    add_complete_arguments(complete)
+    _add_result_arguments(complete)
 
     evaluate = command('evaluate', 'score a model on labelled meshes')
     add = evaluate.add_argument

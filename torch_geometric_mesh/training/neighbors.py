@@ -27,6 +27,16 @@ def files_at_once(paths: Sequence[Path]) -> int:
     return max(_BYTES_AT_ONCE // max(largest, 1), 1)
 
 
+def beside(boxes: Array, number: int, margin: float) -> Array:
+    """The numbers of the meshes that are neighbours of one; see :class:`Neighbors`.
+    ``boxes`` ``[M, 2, 3]`` are all meshes' lowest and highest coordinates."""
+    box, (low, high) = boxes[number], boxes.swapaxes(0, 1)
+    overlap = np.minimum(high, box[1]) - np.maximum(low, box[0])
+    smaller = np.minimum(high - low, box[1] - box[0])
+    touches = (overlap >= -_GAP * margin).all(1)
+    return np.flatnonzero(touches & (overlap < _OVERLAP * smaller).any(1))
+
+
 class Neighbors:
     """Finds which mesh files are neighbouring tiles of one survey.
 
@@ -48,15 +58,9 @@ class Neighbors:
         """The parts of a mesh's neighbours that lie within the margin of it."""
         if not self._paths:
             return []
-        box, (low, high) = (
-            self._boxes[self._paths.index(path)],
-            self._boxes.swapaxes(0, 1),
-        )
-        overlap = np.minimum(high, box[1]) - np.maximum(low, box[0])
-        smaller = np.minimum(high - low, box[1] - box[0])
-        touches = (overlap >= -_GAP * self._margin).all(1)
-        is_beside = (overlap < _OVERLAP * smaller).any(1)
-        others = (self._paths[i] for i in np.flatnonzero(touches & is_beside))
+        number = self._paths.index(path)
+        box = self._boxes[number]
+        others = (self._paths[i] for i in beside(self._boxes, number, self._margin))
         parts = (
             faces_near(self._read(other), torch.from_numpy(box), self._margin)
             for other in others

@@ -1,12 +1,15 @@
 """The files that labelling writes into a folder: their names, and their content."""
 
+import base64
 import copy
 import os
 import warnings
+import zlib
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
+import numpy as np
 from torch import Tensor
 
 from ..data import MeshData
@@ -17,7 +20,7 @@ from ..io.classes import Classes, listed
 from ..io.convert import from_mesh, polygon_starts
 from ..io.labels import on_vertices
 from ..io.results import record_path, result_comment, result_details, result_meshes
-from ..utils.arrays import to_array
+from ..utils.arrays import Array, to_array
 from ..utils.files import PathLike
 from ..utils.outputs import RECORD, Outputs, file_digest, read_record
 from ..utils.tables import write_table
@@ -96,8 +99,14 @@ class ResultFiles:
         per_vertex: bool = False,
         self_contained: bool = False,
         up: Vertical | None = None,
+        given: Array | None = None,
+        vertex_y: Array | None = None,
     ) -> None:
-        """Writes the source as read, with each triangle's class and confidence."""
+        """Writes the source as read, with each triangle's class and confidence.
+
+        A completion passes the mask of the triangles whose class the user has ``given``
+        and, if the user has labelled vertices, the class or -1 of each in ``vertex_y``.
+        """
         mesh = copy.copy(mesh)
         mesh.y, mesh.confidence = classes.decode(y), confidence
         mesh.class_names = classes.names_by_id
@@ -112,6 +121,9 @@ class ResultFiles:
         }
         details = result_details(classes, to_array(y)[first], per_vertex)
         details |= {'accepted': True} if self.accepted else {}
+        if given is not None:
+            packed = zlib.compress(given[first].tobytes())
+            details['given'] = base64.b64encode(packed).decode()
         with self.outputs.writing(self.mesh, self.text, row=row, **details):
             write_mesh(
                 mesh,
@@ -122,7 +134,23 @@ class ResultFiles:
                 up=up,
             )
             labels = on_vertices(from_mesh(mesh)[0], ids) if per_vertex else ids
+            if per_vertex and vertex_y is not None:
+                labels = np.where(vertex_y < 0, labels, np.take(classes.ids, vertex_y))
             write_labels(labels, self.text, mesh.class_names)
+
+
+def recorded_labels(path: Path) -> tuple[Array, Array] | None:
+    """Each face's class as it was written into a result, and whether the user had
+    given it; ``None`` if the result has no record."""
+    record = read_record(record_path(path))
+    if 'labels' not in record:
+        return None
+
+    def unpacked(key: str, dtype: str) -> Array:
+        return np.frombuffer(zlib.decompress(base64.b64decode(record[key])), dtype)
+
+    y = unpacked('labels', '<i4')
+    return y, unpacked('given', '?') if 'given' in record else np.zeros(len(y), bool)
 
 
 def write_summary(out: Path) -> Path | None:

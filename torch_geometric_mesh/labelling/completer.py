@@ -1,0 +1,248 @@
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import filterfalse
+from typing import Any
+
+import numpy as np
+import torch
+from torch_geometric.data import Data
+from torch_geometric.utils import scatter
+
+from ..data import MeshData
+from ..geometry.vertical import Vertical
+from ..geometry.weld import used_bounds
+from ..io.texture import texture_exists
+from ..pipeline.checkpoint import as_segmenter
+from ..pipeline.cleanup import CleanParts
+from ..pipeline.preparation import polygon_runs, raw_inputs, without
+from ..pipeline.recipes.choice import check_choice, kind_of
+from ..pipeline.segmenter import Segmenter, likeliest
+from ..pipeline.suitability import check_scene_options
+from ..transforms.color_samples import vertex_colors
+from ..transforms.image_encoder import DEFAULT_ENCODER
+from ..utils.arrays import Array, mesh_arrays, to_array
+from ..utils.errors import Message, Option, naming
+from ..utils.files import PathLike
+from ..utils.fingerprint import fingerprint
+from ..utils.kernel import thread_stream
+from .cache import cached, content_key
+from .correct import Corrector, ModelLabels
+from .describe import Describer, on_one_scale
+from .doubts import Doubt, find_doubts
+from .learner import Learner, gather_examples
+from .nodes import Nodes, face_areas, find_seeds
+from .spread import spread_on_scene, spread_on_shape
+from .survey import Surface, surfaces
+
+_SUREST = 0.9999  # Of a guess; the user's own labels have 1.
+_AT_ONCE = 4  # Meshes.
+
+
+@dataclass
+class Completion:
+    """What a :class:`Completer` returns. A mesh that was not asked for has ``None``.
+
+    Attributes:
+        y: For each mesh, each triangle's class; -1 if there is nothing to learn from.
+        confidence: Likewise, from 0 to 1. The user's own labels have 1.
+    """
+
+    y: list[Any]
+    confidence: list[Any]
+    _surfaces: list[Surface] = field(repr=False)
+
+    def doubts(self, count: int = 8) -> list[Doubt]:
+        """The regions that are most worth a stroke, the best first."""
+        found = [
+            pair
+            for s in self._surfaces
+            for pair in find_doubts(s, s.join(self.y), s.join(self.confidence), count)
+        ]
+        return [doubt for _, doubt in sorted(found, key=lambda x: -x[0])[:count]]
+
+
+class Completer:
+    """Labels all faces of some meshes from a few labelled ones.
+
+    Building it computes the features, which takes seconds. A call then takes a fraction
+    of a second, and depends on no earlier one.
+
+    Args:
+        meshes: Raw meshes. Their ``y`` is not read.
+        cache: A folder that keeps the features.
+        model: A trained model, or its file, whose prediction the labels correct.
+        kind: ``'shape'`` or ``'scene'``, in place of the model's or of the guess.
+        up: See :meth:`Segmenter.predict`.
+        scale: Likewise; only a model needs it.
+        encoder: See :func:`training.train`.
+        texture: Whether to use textures and vertex colours.
+        progress: Is called with the number of meshes that are ready, and of all.
+        paths: The meshes' files, for messages.
+
+    Attributes:
+        kind: As given or guessed.
+        model_classes: The model's :class:`Classes`, or ``None``.
+        groups: The numbers of the meshes that are neighbouring tiles.
+    """
+
+    def __init__(
+        self,
+        meshes: Sequence[Data],
+        cache: PathLike | None = None,
+        model: PathLike | Segmenter | None = None,
+        kind: str | None = None,
+        up: Vertical | None = None,
+        scale: float | None = None,
+        encoder: PathLike | None = DEFAULT_ENCODER,
+        texture: bool = True,
+        progress: Callable[[int, int], object] | None = None,
+        paths: Sequence[PathLike] = (),
+    ) -> None:
+        check_choice(None, kind)
+        check_scene_options(scale, up)
+        self._meshes = meshes = [_inputs(mesh, texture) for mesh in meshes]
+        files = paths or [f'mesh {i}' for i in range(len(meshes))]
+        _check_meshes(meshes, files)
+        segmenter = None if model is None else as_segmenter(model)
+        if kind is None and segmenter is not None:
+            kind = segmenter.recipe.kind
+        self.kind = kind or (kind_of(meshes) if up is None else 'scene') or 'shape'
+        describer = Describer.choose(meshes, self.kind, up, encoder)
+        self._method, self._colors = describer.method, describer.colors
+        keys, options = [*map(content_key, meshes)], fingerprint(describer)
+        boxes = np.array(
+            [used_bounds(*mesh_arrays(m.coordinates(), m.face)) for m in meshes]
+        )
+        self._model, self.model_classes = None, None
+        if segmenter is not None:
+            self._model = ModelLabels(segmenter, meshes, keys, boxes, scale, up)
+            self.model_classes = segmenter.classes
+
+        def describe(i: int) -> Nodes:
+            with naming(files[i]):
+                if self._model is not None:
+                    self._model.predict(i, cache)
+                key = keys[i], options
+                return Nodes(*cached(cache, key, lambda: describer(meshes[i])))
+
+        parts = []
+        for nodes in thread_stream(describe, range(len(meshes)), _AT_ONCE):
+            parts.append(nodes)
+            if progress is not None:
+                progress(len(parts), len(meshes))
+        parts = on_one_scale(parts)
+        if self._model is not None:
+            parts = [*map(self._model.appended, range(len(parts)), parts)]
+        self._surfaces = surfaces(parts, boxes, self.kind == 'scene')
+        self._areas = [face_areas(mesh) for mesh in meshes]
+        self.groups = [surface.meshes for surface in self._surfaces]
+
+    def __call__(
+        self,
+        labels: Sequence[Array | None],
+        names: Sequence[str],
+        only: Iterable[int] | None = None,
+        polish: bool = False,
+    ) -> Completion:
+        """Completes the labels.
+
+        Args:
+            labels: For each mesh, each triangle's class from 0 or -1; or ``None``.
+            names: The classes' names. One that the model has too is that class.
+            only: The meshes to complete, with their neighbours. (default: all)
+            polish: Whether to move the borders onto the creases and colour edges of
+                the full mesh, which takes longer. A model has done that itself.
+        """
+        given = _checked_labels(labels, self._meshes, len(names))
+        wanted = set(range(len(given)) if only is None else only)
+        nodes = [surface.nodes for surface in self._surfaces]
+        seeds = [
+            find_seeds(s.nodes, s.join(given), s.join(self._areas), len(names))
+            for s in self._surfaces
+        ]
+        corrector = self._model and Corrector(self._model, names, nodes, seeds)
+        learner = None
+        if any(len(s.y) for s in seeds) and not (corrector and corrector.covers_all):
+            learner = Learner(gather_examples(nodes, seeds))
+        spread = spread_on_shape if self.kind == 'shape' else spread_on_scene
+
+        out = Completion([None] * len(given), [None] * len(given), [])
+        for surface, own in zip(self._surfaces, seeds):
+            if wanted.isdisjoint(surface.meshes):
+                continue
+            out._surfaces.append(surface)
+            learnt = np.zeros((len(surface.nodes.area), len(names) or 1), np.float32)
+            if learner is not None:
+                learnt[:, learner.classes] = spread(surface.nodes, own, learner)
+            shift = corrector and corrector.shift(surface.nodes, own)
+            for i, source in surface.split(surface.nodes.source).items():
+                scores = learnt[source]
+                if corrector is not None:
+                    scores = corrector.scores(i, shift[source], scores)
+                elif polish and learner is not None:
+                    scores = self._polished(i, scores, given[i])
+                out.y[i], out.confidence[i] = _decide(self._meshes[i], scores, given[i])
+        return out
+
+    def _polished(self, number: int, scores: Array, given: Array) -> Array:
+        if self._method == 'constructed':
+            return scores
+        known = np.flatnonzero(given >= 0)
+        scores[known] = np.eye(scores.shape[1])[given[known]]
+        clean = CleanParts(colors=self._colors, concave=self.kind == 'shape')
+        return to_array(clean(self._meshes[number], torch.from_numpy(scores)))
+
+
+def _decide(mesh: MeshData, scores: Array, given: Array) -> tuple[Array, Array]:
+    y = to_array(likeliest(mesh, torch.from_numpy(scores)))
+    confidence = scores[np.arange(len(y)), y]
+    y[confidence == 0] = -1
+    confidence, known = confidence.clip(0, _SUREST), given >= 0
+    y[known], confidence[known] = given[known], 1
+    return y, confidence
+
+
+def _inputs(data: Data, texture: bool) -> MeshData:
+    mesh = without(raw_inputs(data), 'y')
+    if not texture:
+        mesh = without(mesh, 'uv', 'texture_id', 'texture_paths')
+        if vertex_colors(mesh) is not None:
+            others = {k: v for k, v in mesh.channels.vertex.items() if k != 'color'}
+            mesh.channels = replace(mesh.channels, vertex=others)
+    return mesh
+
+
+def _check_meshes(meshes: Sequence[MeshData], files: Sequence[PathLike]) -> None:
+    if not meshes:
+        raise ValueError('there is no mesh to complete')
+    for mesh, file in zip(meshes, files):
+        if not mesh.num_nodes:
+            raise ValueError(f'{file}: the mesh has no faces')
+        for image in filterfalse(texture_exists, mesh.get('texture_paths', [])):
+            text = f'{file}: its texture {image} is missing; for geometry alone, use '
+            raise FileNotFoundError(Message(text, Option('texture', False)))
+
+
+def _checked_labels(
+    labels: Sequence[Array | None], meshes: Sequence[MeshData], num_classes: int
+) -> list[Array]:
+    """Each triangle's class or -1. One without a class takes its polygon's."""
+    if len(labels) != len(meshes):
+        raise ValueError(f'there are labels for {len(labels)} of {len(meshes)} meshes')
+    out = []
+    for number, (values, mesh) in enumerate(zip(labels, meshes)):
+        y = (
+            np.full(mesh.num_nodes, -1)
+            if values is None
+            else to_array(values, np.int64)
+        )
+        if y.shape != (mesh.num_nodes,) or y.max() >= num_classes:
+            raise ValueError(
+                f'mesh {number} needs a class below {num_classes}, or -1, for each of '
+                f'its {mesh.num_nodes} triangles'
+            )
+        if (run := polygon_runs(mesh)) is not None:
+            polygons = scatter(torch.tensor(y), run, reduce='max')
+            y = np.where(y < 0, to_array(polygons[run]), y)
+        out.append(y)
+    return out

@@ -1,0 +1,99 @@
+"""The choice of nodes for a user's meshes, and features on one scale for all."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from statistics import fmean, median
+
+import numpy as np
+
+from .. import transforms as MT
+from ..data import MeshData
+from ..geometry.vertical import Vertical
+from ..pipeline.preparation import face_size
+from ..pipeline.recipes.scenes import _CONSTRUCTED, _needle_share
+from ..transforms.color_samples import vertex_colors
+from ..utils.arrays import Array
+from ..utils.files import PathLike
+from .face_nodes import constructed_nodes, shape_nodes
+from .nodes import Nodes
+from .scan_nodes import cell_side, scan_nodes
+
+_SAMPLE = 8000  # Nodes.
+_COMPONENTS = 48
+
+
+@dataclass
+class Describer:
+    """Turns a mesh into :class:`Nodes`. Its attributes are all that those depend on.
+
+    Attributes:
+        method: ``'shape'``, ``'scan'`` or ``'constructed'``.
+        side: Of a scan's cells, or of a constructed scene's typical face.
+        up: A scene's vertical; by default it is found for each mesh.
+        colors: Whether any mesh has a texture or vertex colours.
+        encoder: What describes those.
+    """
+
+    method: str
+    side: float
+    up: Vertical | None
+    colors: bool
+    encoder: MT.ImageEncoder | None
+
+    @classmethod
+    def choose(
+        cls,
+        meshes: Sequence[MeshData],
+        kind: str,
+        up: Vertical | None,
+        encoder: PathLike | None,
+    ) -> 'Describer':
+        colors = any(
+            mesh.get('texture_paths') or vertex_colors(mesh) is not None
+            for mesh in meshes
+        )
+        network = None
+        if colors and encoder is not None and encoder != 'none':
+            network = MT.ImageEncoder.pretrained(encoder)
+        if kind == 'shape':
+            return cls('shape', 0, None, colors, network)
+        if not colors and fmean(map(_needle_share, meshes)) > _CONSTRUCTED:
+            return cls(
+                'constructed', median(map(face_size, meshes)) or 1, up, False, None
+            )
+        return cls('scan', cell_side(meshes), up, colors, network)
+
+    def __call__(self, mesh: MeshData) -> Nodes:
+        if self.method == 'shape':
+            return shape_nodes(mesh, self.colors, self.encoder)
+        mesh = MT.Upright(self.up)(mesh)
+        if self.method == 'constructed':
+            return constructed_nodes(mesh, self.side)
+        return scan_nodes(mesh, self.side, self.encoder)
+
+
+def on_one_scale(parts: Sequence[Nodes]) -> list[Nodes]:
+    """Gives each statistic a deviation of 1 over all meshes, and replaces the image
+    features by their principal components, whose variances sum to 1."""
+    step = 1 + sum(len(part.area) for part in parts) // _SAMPLE
+    x = np.concatenate([part.x[::step] for part in parts])
+    mean, deviation = x.mean(0), x.std(0) + 1e-3
+    project = _components(np.concatenate([part.image[::step] for part in parts]))
+    return [
+        part._replace(
+            x=((part.x - mean) / deviation).clip(-4, 4), image=project(part.image)
+        )
+        for part in parts
+    ]
+
+
+def _components(sample: Array) -> Callable[[Array], Array]:
+    sample = sample.astype(np.float32)
+    mean, deviation = sample.mean(0), sample.std(0)
+    if not deviation.any():
+        return lambda image: np.empty((len(image), 0), np.float32)
+    deviation += 0.1 * deviation.mean()
+    sample = (sample - mean) / deviation
+    variance, axes = np.linalg.eigh(sample.T @ sample / len(sample))
+    axes = axes[:, ::-1][:, :_COMPONENTS] / np.sqrt(variance[-_COMPONENTS:].sum())
+    return lambda image: (image - mean) @ (axes / deviation[:, None])

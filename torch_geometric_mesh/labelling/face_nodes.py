@@ -1,0 +1,102 @@
+"""Nodes that are faces: those of a shape's stand-in, or of a constructed scene."""
+
+import numpy as np
+
+from .. import transforms as MT
+from ..data import MeshData
+from ..geometry import face_adjacency, face_areas_normals, local_heights
+from ..geometry.pyramid import scene_pyramid, shape_pyramid
+from ..geometry.vertical import upright_rotation
+from ..utils.arrays import Array, to_array
+from .nodes import Nodes, blurred, face_areas
+
+_MOST_FACES = 20_000
+_STEPS = (2, 10, 50, 200)  # On 10,000 faces.
+_COLOR_EDGE = 30.0  # A clear change of colour, in 0..255.
+
+
+def shape_nodes(mesh: MeshData, colors: bool, encoder: MT.ImageEncoder | None) -> Nodes:
+    """The faces of a stand-in, described without regard to its pose and unit."""
+    mesh = MT.RepairSurface('shape')(mesh)
+    mesh = MT.ColorSamples()(mesh) if colors else mesh
+    mesh = MT.Simplify(_MOST_FACES, evenness=1e-2)(mesh)
+    in_file = _faces(mesh)[0]
+    mesh = MT.AlignAxes()(MT.NormalizeArea()(mesh))
+    nodes, normal = _faces(mesh)
+    center, link, bend = nodes.center - to_array(mesh.origin), nodes.link, nodes.barrier
+    steps = [max(round(n * mesh.num_nodes / 10_000), 1) for n in _STEPS]
+
+    concave, convex = bend.clip(0), (-bend).clip(0)
+    curved = [_sum_at_faces(nodes, nodes.border * part) for part in (convex, concave)]
+    values = np.column_stack([center, normal, *curved, nodes.area])
+    columns = []
+    for mean in blurred(link, np.ones_like(bend), values, steps):
+        place, facing, curvature, area = np.split(mean, [3, 6, 8], 1)
+        rise = np.vecdot(center - place, normal)[:, None] / np.sqrt(area)
+        columns += [
+            np.arcsinh(rise),
+            np.sqrt(1.001 - np.linalg.norm(facing, axis=1, keepdims=True)),
+            np.log(curvature / area + 0.5),
+            np.log(area),
+        ]
+    columns += blurred(link, 1 / (1 + (bend / 0.2) ** 2), _context(mesh), steps[:1])
+    columns += [np.abs(center), np.abs(normal)]
+
+    # Parts meet in valleys. A noisy valley has gaps, which the faces' means close.
+    beside = (_sum_at_faces(nodes, concave) / 3)[link].sum(0)
+    barrier = (concave + beside) / 2 / (np.abs(bend).sum() / max(len(bend), 1) + 0.01)
+    if colors:
+        texels = to_array(mesh.texels, np.float32) / _COLOR_EDGE
+        color = texels.mean(1)
+        barrier += np.linalg.norm(color[link[0]] - color[link[1]], axis=1) / 2
+        looks = np.hstack([color, texels.std(1)])
+        columns += [looks, *blurred(link, np.ones_like(bend), looks, steps[:3])]
+    image = nodes.image
+    if encoder is not None:
+        image = to_array(MT.ViewFeatures(encoder)(mesh).image.half())
+    x = np.hstack(columns, dtype=np.float32)
+    return in_file._replace(x=x, image=image, barrier=barrier)
+
+
+def _context(mesh: MeshData) -> Array:
+    """Where each face lies in the whole shape, and how thick the shape is there."""
+    faces, patches, _ = shape_pyramid(mesh.pos, mesh.welded_face, (1024, 128), 0)
+    return np.arcsinh(patches['x'][faces['parent'], MT.ShapePyramid.channels[0] :])
+
+
+def constructed_nodes(mesh: MeshData, side: float) -> Nodes:
+    """The faces of a mesh that is :class:`Upright`; ``side`` is a typical face's."""
+    turn = upright_rotation(to_array(mesh.mesh_up[0], float))
+    mesh = MT.RepairSurface('scene')(mesh)
+    nodes, _ = _faces(mesh)
+    faces, patches, _ = scene_pyramid(
+        mesh.pos / side, mesh.welded_face, (6, 48), 1, 2, 0
+    )
+    heights = to_array(local_heights(nodes.center / side, (2, 8, 32)))
+    own = np.arcsinh(4 * np.hstack([faces['x'], heights]))
+    barrier = np.abs(nodes.barrier) / 0.15
+    around = blurred(nodes.link, 1 / (1 + barrier**2), own, [8])
+    x = np.hstack([own, *around, np.arcsinh(4 * patches['x'][faces['parent']])])
+    return nodes._replace(center=nodes.center @ turn, x=x, barrier=barrier)
+
+
+def _faces(mesh: MeshData) -> tuple[Nodes, Array]:
+    """Nodes without features, and their normals. The barrier is the distance between
+    two normals, and negative at a ridge."""
+    area = face_areas(mesh)
+    area += 1e-6 * area.mean() + 1e-20
+    normal = to_array(face_areas_normals(mesh.pos, mesh.welded_face)[1], float)
+    center = to_array(mesh.centroids(), float) + to_array(mesh.origin)
+    link = to_array(face_adjacency(mesh.welded_face))
+    i, j = link = link.compress(link[0] < link[1], 1)
+    step, turn = center[j] - center[i], normal[j] - normal[i]
+    # Across their common side, two centroids lie a third of both heights apart.
+    border = 2 / 3 * (area[i] + area[j])
+    border /= np.maximum(np.linalg.norm(step, axis=1), 0.01 * np.sqrt(border))
+    bend = np.copysign(np.linalg.norm(turn, axis=1), -np.vecdot(turn, step))
+    none, source = np.empty((len(area), 0), np.float16), to_array(mesh.source_node)
+    return Nodes(center, area, none, none, link, border, bend, source), normal
+
+
+def _sum_at_faces(nodes: Nodes, values: Array) -> Array:
+    return np.bincount(nodes.link.ravel(), np.tile(values, 2), len(nodes.area))

@@ -1,0 +1,189 @@
+"""The labels that a user has given, wherever they are, and never our own guesses."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import nullcontext, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from ..data import MeshData
+from ..datasets.mesh_folder import MAX_CLASSES
+from ..io.classes import Classes, ClassMap, Label, label_counts
+from ..io.convert import to_mesh
+from ..io.discover import CORRECTED, PREDICTED, Found, label_files, stated_labels
+from ..io.formats import read_polygons
+from ..io.guess import candidates, guess_source, refuse_other_label_files
+from ..io.labelled import without_labels
+from ..io.labels import on_faces, on_vertices, stored_labels
+from ..io.polygons import Labels, Polygons
+from ..io.results import is_accepted, read_result, record_path
+from ..training.result_files import recorded_labels
+from ..utils.arrays import Array, to_array
+from ..utils.errors import naming
+
+_RESULT_SOURCES = ('.txt', 'label', 'color')
+
+
+class Given(NamedTuple):
+    """Meshes, and the labels that they have so far.
+
+    Attributes:
+        polygons: Each file as read.
+        meshes: The same as triangles.
+        inputs: Those without the channels that hold labels.
+        classes: The classes of all labels, after a model's if they share any.
+        y: Each triangle's class, or -1.
+        vertex_y: Each vertex's, for a mesh whose labels are on its vertices.
+        sources: Where each mesh's labels are, as ``labels=`` names it.
+    """
+
+    polygons: list[Polygons]
+    meshes: list[MeshData]
+    inputs: list[MeshData]
+    classes: Classes
+    y: list[Array]
+    vertex_y: list[Array | None]
+    sources: list[list[str]]
+
+
+def read_given(
+    paths: Sequence[Path],
+    labels: str | None = None,
+    classes: ClassMap | None = None,
+    ignore: Iterable[int | str] = (),
+    known: Classes | None = None,
+    required: bool = False,
+) -> Given:
+    """Reads meshes of which some, or none, have labels on some of their faces.
+
+    Of an earlier result, only what the user had given or has changed since is read.
+    ``known`` are a model's classes; :class:`MeshFolder` explains the other arguments.
+    If labels are ``required``, finding none is an error that says where it has looked.
+    """
+    files = {}
+    for path in paths:
+        with naming(path):
+            files[path] = read_polygons(path)
+    found = _stated(files, labels)
+    if not found:
+        named = Classes.from_mapping(classes) if classes else known
+        with nullcontext() if required else suppress(ValueError):
+            found = _guessed(files, named)
+        # Beside a model, materials that are not its classes are just materials.
+        if known and not (named and _any_known(named, _present(found))):
+            found = {}
+    table = Classes.from_labels(_present(found), classes, ignore)
+    if len(table) > MAX_CLASSES:
+        raise ValueError(
+            f'the labels have {len(table)} classes, and the limit is {MAX_CLASSES}'
+        )
+    merged, place = _beside_model(table, known, bool(classes))
+
+    out = Given([*files.values()], [], [], merged, [], [], [])
+    for path, polygons in files.items():
+        none = Found(Labels(np.full(len(polygons.size), -1), []), [])
+        own, sources, _ = found.get(path, none)
+        with naming(path):
+            mesh, y = to_mesh(polygons), np.append(place, -1)[table.apply(own)]
+        out.meshes.append(mesh)
+        out.inputs.append(without_labels(mesh, path, polygons, sources))
+        out.vertex_y.append(y if own.per_vertex else None)
+        out.y.append(
+            (_voted(polygons, y) if own.per_vertex else y)[to_array(mesh.polygon)]
+        )
+        out.sources.append(sources)
+    return out
+
+
+def _stated(files: dict[Path, Polygons], source: str | None) -> dict[Path, Found]:
+    """The labels of the meshes that state any, or that have this ``source``."""
+    having = [path for path, mesh in files.items() if _has(path, mesh, source)]
+    found = {}
+    for path in having or [*files][:1]:  # Reading then says what is missing.
+        with naming(path):
+            is_own = source in _RESULT_SOURCES and recorded_labels(path) is not None
+            is_own = is_own and read_result(path, files[path]) is not None
+            stated = stated_labels(path, files[path], None if is_own else source)
+            if stated is None:
+                continue
+            if {PREDICTED, CORRECTED} & {*stated.sources} and not is_accepted(path):
+                stated = _without_guesses(path, files[path], stated)
+            found[path] = stated
+    return found
+
+
+def _has(path: Path, mesh: Polygons, source: str | None) -> bool:
+    if source is None or source in mesh.labels:
+        return True
+    if source == 'color':
+        return mesh.colors is not None or mesh.vertex_colors is not None
+    return any(map(Path.is_file, label_files(path, source)))
+
+
+def _without_guesses(path: Path, mesh: Polygons, found: Found) -> Found:
+    """A result's labels where they were given, or are no longer as we wrote them."""
+    recorded, labels = recorded_labels(path), found.labels
+    if recorded is None or found.classes is None or len(recorded[0]) != len(mesh.size):
+        raise ValueError(
+            f'it is a result, and without a {record_path(path).name} that fits it, '
+            'your labels cannot be told from the guesses; complete the mesh that it '
+            'came from'
+        )
+    written, is_given = recorded
+    now = on_faces(mesh, labels)
+    changed = found.classes.apply(now) != written
+    if labels.per_vertex:  # A vote of unchanged vertices is no correction.
+        moved = found.classes.apply(labels) != on_vertices(mesh, written)
+        changed &= np.logical_or.reduceat(moved[mesh.index], mesh.start)
+        value = np.full(len(found.classes), -1)
+        value[found.classes.apply(labels)] = labels.values
+        now = now._replace(values=np.where(changed, now.values, value[written]))
+    own = now._replace(values=np.where(is_given | changed, now.values, -1))
+    return found._replace(labels=own)
+
+
+def _guessed(files: dict[Path, Polygons], classes: Classes | None) -> dict[Path, Found]:
+    """Materials, groups or colours, of the meshes that these divide."""
+    offered, divided = {}, {}
+    for path, mesh in files.items():
+        refuse_other_label_files(path, mesh)
+        offered[path] = candidates(mesh)
+        largest = (max(c.counts.values(), default=0) for c in offered[path].values())
+        if any(0 < faces < len(mesh.size) for faces in largest):
+            divided[path] = offered[path]
+    source = guess_source(divided or offered, classes)
+    return {p: Found(stored_labels(files[p], source), [source]) for p in divided}
+
+
+def _present(found: dict[Path, Found]) -> list[Label]:
+    return [x for own in found.values() for x in label_counts(own.labels).values()]
+
+
+def _any_known(classes: Classes, labels: Sequence[Label]) -> bool:
+    return any(place not in (None, -1) for place in classes.find(labels))
+
+
+def _beside_model(
+    table: Classes, known: Classes | None, by_name: bool
+) -> tuple[Classes, Array]:
+    """All classes, and the place among them of each of the user's. Several classes of
+    which none is the model's replace those of the model."""
+    if known is not None:
+        labels = Labels(np.array(table.ids, np.int64), table.names_by_id)
+        if by_name or not all(str(i) in table.lookup for i in table.ids):
+            labels = Labels(np.arange(len(table)), table.names, by_name=True)
+        if len(table) < 2 or _any_known(known, [*label_counts(labels).values()]):
+            merged = known.extended(labels)
+            return merged, merged.apply(labels)
+    return table, np.arange(len(table))
+
+
+def _voted(mesh: Polygons, y: Array) -> Array:
+    """The faces' classes from their corners'. A labelled vertex that is outvoted by
+    unlabelled ones all around labels its faces."""
+    voted = on_faces(mesh, Labels(y, [], per_vertex=True)).values
+    corners = y[mesh.index]
+    wins = np.bincount(mesh.index, corners == np.repeat(voted, mesh.size), len(y))
+    lonely = np.where(wins[mesh.index] == 0, corners, -1)
+    return np.where(voted < 0, np.maximum.reduceat(lonely, mesh.start), voted)

@@ -1,0 +1,115 @@
+"""Classifiers that learn from a few nodes in a fraction of a second."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from ..utils.arrays import Array
+from ..utils.kernel import spans, thread_map
+from .nodes import Nodes, Seeds
+
+_MOST_EXAMPLES, MOST_CENTERS = 6000, 1200
+_TREES = 48
+_TREE_IMAGE = 24  # The image's components that the trees see.
+_IMAGE_WEIGHT = 0.7
+_NOISE = 0.03
+
+
+class Examples(NamedTuple):
+    """``L`` labelled nodes: their features, their classes, and their weights."""
+
+    x: Array
+    image: Array
+    y: Array
+    weight: Array
+
+    def thinned(self, most: int) -> 'Examples':
+        index = _balanced_sample(self.y, most)
+        return Examples(*(values[index] for values in self))
+
+
+def gather_examples(nodes: Sequence[Nodes], seeds: Sequence[Seeds]) -> Examples:
+    """The seeds of all surfaces, or a sample of very many."""
+    parts = (
+        (part.x[node], part.image[node], y, weight)
+        for part, (node, y, weight) in zip(nodes, seeds)
+    )
+    return Examples(*map(np.concatenate, zip(*parts))).thinned(_MOST_EXAMPLES)
+
+
+def _balanced_sample(y: Array, most: int) -> Array:
+    """The places of at ``most`` so many labels. Only the largest classes are thinned."""
+    sizes = np.bincount(y)
+    limits = np.arange(1, most + 1)
+    limit = (np.minimum(sizes, limits[:, None]).sum(1) <= most).sum() or 1
+    order = np.random.default_rng(0).permutation(len(y))
+    order = order[y[order].argsort(kind='stable')]
+    rank = np.arange(len(y)) - np.repeat(sizes.cumsum() - sizes, sizes)
+    return np.sort(order[rank < limit])
+
+
+class KernelRidge:
+    r"""Regression with the kernel :math:`e^{-\|a - b\| / 2}`, which tends to 0 far from
+    the ``points`` ``[L, D]``. ``targets`` is ``[L, C]``, and ``noise`` ``[L]``."""
+
+    def __init__(self, points: Array, targets: Array, noise: Array) -> None:
+        self.points = torch.from_numpy(points).float()
+        matrix = self._kernel(self.points)
+        matrix.diagonal().copy_(torch.from_numpy(1 + noise))
+        self.weights = torch.linalg.solve(matrix, torch.from_numpy(targets).float())
+
+    def _kernel(self, points: torch.Tensor) -> torch.Tensor:
+        return torch.cdist(points, self.points).mul_(-0.5).exp_()
+
+    def __call__(self, points: Array) -> Array:
+        parts = torch.from_numpy(points).float().split(1024)
+        return torch.cat([self._kernel(part) @ self.weights for part in parts]).numpy()
+
+
+class Learner:
+    """The mean of kernel ridge regression and extremely randomised trees. Its scores
+    ``[N, C]``, for the ``classes`` that have examples, are roughly probabilities."""
+
+    def __init__(self, examples: Examples) -> None:
+        from sklearn.ensemble import ExtraTreesClassifier
+
+        self.classes, y = np.unique(examples.y, return_inverse=True)
+        examples = examples._replace(y=y)
+        self.relevance = _relevance(examples)
+        some = examples.thinned(MOST_CENTERS)
+        targets = np.eye(some.y.max() + 1, dtype=np.float32)[some.y]
+        self.mean = targets.mean(0)
+        points = self.embed(some.x, some.image)
+        self.ridge = KernelRidge(points, targets - self.mean, _NOISE / some.weight)
+        self.trees = ExtraTreesClassifier(_TREES, random_state=0)
+        self.trees.fit(_columns(*examples[:2]), examples.y, examples.weight)
+
+    def embed(self, x: Array, image: Array) -> Array:
+        """Points whose distances say how unlike the nodes are."""
+        return np.hstack([x * self.relevance, _IMAGE_WEIGHT * image]) / 1.2
+
+    def __call__(self, x: Array, image: Array) -> Array:
+        def vote(span: tuple[int, int]) -> Array:
+            rows = slice(*span)
+            trees = self.trees.predict_proba(_columns(x[rows], image[rows]))
+            return (
+                trees + self.ridge(self.embed(x[rows], image[rows])) + self.mean
+            ) / 2
+
+        return np.concatenate(thread_map(vote, spans(len(x), 8192)), dtype=np.float32)
+
+
+def _columns(x: Array, image: Array) -> Array:
+    return np.hstack([x, image[:, :_TREE_IMAGE]])
+
+
+def _relevance(examples: Examples) -> Array:
+    """A weight for each statistic, larger where it tells the classes apart. The squares
+    sum to 1."""
+    x, _, y, _ = examples
+    members = np.eye(y.max() + 1, dtype=np.float32)[y]
+    means = (members.T @ x / members.sum(0)[:, None])[y]
+    weight = np.sqrt(means.var(0) + 0.05) / (np.square(x - means).mean(0) + 0.1)
+    return weight / np.linalg.norm(weight)

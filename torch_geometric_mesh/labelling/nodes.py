@@ -1,0 +1,99 @@
+"""A mesh as the few thousand small pieces that a completion labels."""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from ..data import MeshData
+from ..geometry import face_areas_normals
+from ..utils.arrays import Array, to_array
+
+
+class Nodes(NamedTuple):
+    """``N`` pieces of a surface and ``E`` links. Lengths are in the file's unit.
+
+    Attributes:
+        center: ``[N, 3]`` float64, in the file's coordinates.
+        area: ``[N]``.
+        x: Statistics of form and colour at several scales, ``[N, D]``.
+        image: The features of an image encoder, ``[N, K]``; ``K`` may be 0.
+        link: The pairs of pieces that touch, each once, ``[2, E]``.
+        border: The length that the two share, ``[E]``.
+        barrier: How much that looks like the border of a part, ``[E]``. It is 0 on a
+            plain surface, and about 1 at a slight crease or change of colour.
+        source: The piece of each face of the mesh, ``[F]``.
+    """
+
+    center: Array
+    area: Array
+    x: Array
+    image: Array
+    link: Array
+    border: Array
+    barrier: Array
+    source: Array
+
+    @property
+    def gap(self) -> Array:
+        """The length of each link."""
+        return np.linalg.norm(np.subtract(*self.center[self.link]), axis=1)
+
+
+class Seeds(NamedTuple):
+    """Labelled nodes, their classes, and how much each counts, up to 1."""
+
+    node: Array
+    y: Array
+    weight: Array
+
+
+def find_seeds(nodes: Nodes, y: Array, area: Array, num_classes: int) -> Seeds:
+    """The nodes that hold a face with a class in ``y``. Each has the class with the
+    most ``area`` in it, unless it is all that another class has."""
+    known = np.flatnonzero(y >= 0)
+    key, pair = np.unique(
+        nodes.source[known] * num_classes + y[known], return_inverse=True
+    )
+    node, label = np.divmod(key, num_classes)
+    share = np.bincount(pair, area[known], len(key)) / nodes.area[node]
+    order = np.lexsort((-share, node))
+    wins = np.zeros(len(key), bool)
+    wins[order[np.diff(node[order], prepend=-1) != 0]] = True
+    wins |= ~np.isin(label, label[wins])
+    return Seeds(node[wins], label[wins], (2 * share[wins]).clip(0.25, 1))
+
+
+def face_areas(mesh: MeshData) -> Array:
+    return to_array(face_areas_normals(mesh.pos, mesh.face)[0], float)
+
+
+def symmetric(link: Array, weight: Array, size: int) -> sp.csr_array:
+    """The matrix that holds each link's weight in both directions."""
+    ends = np.concatenate([link, link[::-1]], 1)
+    return sp.csr_array((np.tile(weight, 2), tuple(ends)), (size, size))
+
+
+def normalized(matrix: sp.csr_array) -> sp.csr_array:
+    """With rows that sum to 1 or are empty, so that a product takes means."""
+    total = np.maximum(matrix.sum(1), 1e-30)
+    return (sp.diags_array(1 / total) @ matrix).astype(np.float32)
+
+
+def mean_by(group: Array, weight: Array, size: int) -> sp.csr_array:
+    """The matrix ``[size, N]`` that takes each group's weighted mean."""
+    members = group, np.arange(len(group))
+    return normalized(sp.csr_array((weight + 1e-20, members), (size, len(group))))
+
+
+def blurred(link: Array, weight: Array, values: Array, steps: list[int]) -> list[Array]:
+    """``values`` ``[N, C]`` after each of these rising numbers of steps, in which a
+    piece takes the mean of its neighbours and itself."""
+    step = symmetric(link, weight, len(values))
+    step = normalized(step + sp.diags_array(step.sum(1) / 4 + 1e-20))
+    out, values = [], values.astype(np.float32)
+    for count in np.diff(steps, prepend=0):
+        for _ in range(count):
+            values = step @ values
+        out.append(values)
+    return out
