@@ -7,12 +7,12 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
+from numpy.lib.stride_tricks import sliding_window_view
 
 from ..utils.arrays import Array
-from ..utils.kernel import kernel
-from .faces import areas_normals
-from .sites import site_numbers
+from .faces import face_crosses
+from .pieces import vertex_pieces
+from .sites import sites_of_pieces
 
 _SAMPLES = 12_000
 _CELLS = 700
@@ -41,10 +41,11 @@ class Survey(NamedTuple):
 
 def survey(pos: Array, face: Array) -> Survey | None:
     """Samples a mesh, unless it has no area."""
-    area, normal = areas_normals(pos, face)
+    cross = face_crosses(pos, face)
+    area = np.linalg.norm(cross, axis=0) / 2
     if not area.any():
         return None
-    site = site_numbers(pos, face, area)
+    site = sites_of_pieces(pos, face, area, vertex_pieces(face, len(pos)))
     main = site == (np.bincount(site + 1, area)[1:].argmax() if site.any() else 0)
     total = np.cumsum(area * main)
     rng = np.random.default_rng(0)
@@ -59,7 +60,8 @@ def survey(pos: Array, face: Array) -> Survey | None:
     used[face if main.all() else face[:, main]] = True
     points, vertices = ((x - center) / radius for x in (points, pos.compress(used, 0)))
     size = total[-1] / radius**2
-    return Survey(center, radius, size, points, normal[chosen], vertices)
+    normals = np.ascontiguousarray((cross[:, chosen] / (2 * area[chosen])).T)
+    return Survey(center, radius, size, points, normals, vertices)
 
 
 def principal_axes(points: Array) -> Array:
@@ -125,9 +127,9 @@ def stance(sample: Survey, axis: Array) -> Stance:
         np.minimum.at(low, cell, height)
         seen = np.isfinite(low)
         # An opening takes away what is narrower than its window, and keeps slopes.
-        eroded = ndimage.minimum_filter(low.reshape(shape), window, mode='nearest')
+        eroded = _lowest_near(low.reshape(shape), window)
         eroded[~seen.reshape(shape)] = -np.inf
-        ground = ndimage.maximum_filter(eroded, window, mode='nearest').ravel()
+        ground = -_lowest_near(-eroded, window).ravel()
         above = (height - ground[cell]) / size
         on_ground = np.bincount(cell, level & (above < 0.3), len(low)) > 0
         shares.append(on_ground.sum() / seen.sum())
@@ -144,6 +146,14 @@ def stance(sample: Survey, axis: Array) -> Stance:
         _peaks(np.c_[x, y, np.ones_like(x)], z, cell, shape),
         settled / len(z),
     )
+
+
+def _lowest_near(grid: Array, window: int) -> Array:
+    """The least value in the square of an odd side about each cell."""
+    for _ in range(2):
+        rows = np.arange(-(window // 2), len(grid) + window // 2)
+        grid = sliding_window_view(grid.take(rows, 0, mode='clip'), window, 0).min(2).T
+    return grid
 
 
 def _peaks(place: Array, height: Array, cell: Array, shape: tuple) -> float:
@@ -190,25 +200,17 @@ def cut_planes(sample: Survey, axis: Array) -> Array:
 
 def _outline(points: Array, frame: Array) -> Array:
     """The farthest point in each direction across the frame's last axis."""
-    best = np.full(_RIM_POINTS, -1)
-    _find_farthest(points, frame, np.zeros(_RIM_POINTS), best)
-    return best[best >= 0]
+    x, y = frame[:2] @ points.T
+    reach = x * x + y * y
+    turn = x / (np.abs(x) + np.abs(y)).clip(1e-300) + 1  # It grows with the angle.
+    turn = np.where(y > 0, turn, 4 - turn)
+    slot = (turn / 4 * _RIM_POINTS).astype(np.int64) % _RIM_POINTS
+    farthest = np.zeros(_RIM_POINTS)
+    np.maximum.at(farthest, slot, reach)
+    best = np.flatnonzero((reach == farthest[slot]) & (reach > 0))
+    return best[np.unique(slot[best], return_index=True)[1]]
 
 
-@kernel
-def _find_farthest(points: Array, frame: Array, reach: Array, best: Array) -> None:
-    for i in range(len(points)):
-        a, b, c = points[i, 0], points[i, 1], points[i, 2]
-        x = a * frame[0, 0] + b * frame[0, 1] + c * frame[0, 2]
-        y = a * frame[1, 0] + b * frame[1, 1] + c * frame[1, 2]
-        if x * x + y * y > 0:
-            turn = x / (abs(x) + abs(y)) + 1  # It grows with the angle, and is cheaper.
-            slot = int((turn if y > 0 else 4 - turn) / 4 * _RIM_POINTS) % _RIM_POINTS
-            if x * x + y * y > reach[slot]:
-                best[slot], reach[slot] = i, x * x + y * y
-
-
-@kernel
 def wall_evidence(normals: Array, ups: Array) -> Array:
     """How well each direction does as the vertical of the steep surfaces.
 
@@ -217,38 +219,35 @@ def wall_evidence(normals: Array, ups: Array) -> Array:
     the compass direction with least of it: a single slope proves nothing. Walls that
     all face one way count only together with exactly level floors.
     """
-    out = np.empty(len(ups))
-    for n in range(len(ups)):
-        a, b, c = ups[n, 0], ups[n, 1], ups[n, 2]
-        s = 1.0 if c >= 0 else -1.0
-        k = -1 / (s + c)
-        counts, level = np.zeros((8, 22)), 0.0
-        for i in range(len(normals)):
-            p, q, r = normals[i, 0], normals[i, 1], normals[i, 2]
-            z = a * p + b * q + c * r
-            if abs(z) >= 0.6:
-                level += max(0.0, 1 - (1 - z * z) / 0.07**2)
-                continue
-            x = (1 + s * a * a * k) * p + s * a * b * k * q - s * a * r
-            y = a * b * k * p + (s + b * b * k) * q - b * r
-            if y < 0:
-                x, y, z = -x, -y, -z
-            compass = min(int((x / (abs(x) + y) + 1) * 4), 7)
-            at = z / 0.06 + 10
-            counts[compass, int(at)] += 1 - (at - int(at))
-            counts[compass, int(at) + 1] += at - int(at)
-        total = east = north = 0.0
-        for compass in range(8):
-            alike = counts[compass, 10]
-            for row in range(10):
-                alike += 2 * min(counts[compass, row], counts[compass, 20 - row])
-            steep = 0.0
-            for row in range(22):
-                steep += counts[compass, row]
-            alike = max(2 * alike - steep, 0.0)
-            total += alike
-            east += alike * math.cos(compass * math.pi / 4)
-            north += alike * math.sin(compass * math.pi / 4)
-        least = (total - math.hypot(east, north)) / 2
-        out[n] = (least + min(level, total - least) / 2) / len(normals)
-    return out
+    normals = np.ascontiguousarray(normals.T, np.float32)
+    level, counts = map(np.array, zip(*(_leanings(normals, up) for up in ups.tolist())))
+    pairs = np.minimum(counts[..., :10], counts[..., 20:10:-1]).sum(2)
+    alike = (2 * (counts[..., 10] + 2 * pairs) - counts.sum(2)).clip(0)
+    total = alike.sum(1)
+    least = (total - np.abs(alike @ np.exp(1j * np.pi / 4 * np.arange(8)))) / 2
+    return (least + np.minimum(level, total - least) / 2) / normals.shape[1]
+
+
+def _leanings(normals: Array, up: list[float]) -> tuple[float, Array]:
+    """How many of the normals ``[3, N]`` are those of level faces, and a histogram of
+    the steep ones by compass direction and by slope, ``[8, 22]``."""
+    a, b, c = up
+    s = 1.0 if c >= 0 else -1.0
+    k = -1 / (s + c)
+    across = [
+        [1 + s * a * a * k, s * a * b * k, -s * a],
+        [a * b * k, s + b * b * k, -b],
+    ]
+    turned = np.array([*across, up], np.float32) @ normals
+    square = turned[2] ** 2
+    level = np.maximum(square - (1 - 0.07**2), 0).sum() / 0.07**2
+    steep = turned.take(np.flatnonzero(square < 0.599**2), 1)
+    x, y, z = steep * np.copysign(np.float32(1), steep[1])
+    compass = np.minimum(np.floor((x / (np.abs(x) + y) + 1) * 4), 7)
+    at = z / 0.06 + 10
+    row = np.floor(at)
+    cell = (compass * 22 + row).astype(np.int64)
+    upper = np.bincount(cell, at - row, 8 * 22)
+    counts = np.bincount(cell, minlength=8 * 22) - upper
+    counts[1:] += upper[:-1]
+    return level, counts.reshape(8, 22)

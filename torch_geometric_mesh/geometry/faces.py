@@ -71,6 +71,25 @@ def majority(votes: Tensor) -> Tensor:
     return votes[1].where(votes[1] == votes[2], votes[0])
 
 
+def face_crosses(pos: Array, face: Array) -> Array:
+    """The faces' normals, as long as twice their areas, ``[3, F]``. It is slower than
+    :func:`areas_normals`, and spares a command the wait for numba."""
+    out = np.empty(face.shape)
+    columns = np.ascontiguousarray(pos.T)
+    for start, end in spans(face.shape[1], 1 << 13):
+        a, b, c = (columns.take(corner[start:end], 1) for corner in face)
+        b -= a
+        c -= a
+        for k in range(3):
+            out[k, start:end] = b[k - 2] * c[k - 1] - b[k - 1] * c[k - 2]
+    return out
+
+
+def face_areas(pos: Array, face: Array) -> Array:
+    """The areas ``[F]`` by :func:`face_crosses`."""
+    return np.linalg.norm(face_crosses(pos, face), axis=0) / 2
+
+
 @kernel
 def areas_normals(pos: Array, face: Array) -> tuple[Array, Array]:
     """:func:`face_areas_normals` on arrays that are already checked."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from contextlib import suppress
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -13,10 +12,11 @@ from ..utils.arrays import Array, mesh_arrays, to_array
 from ._survey import Survey, cut_planes, plane_normals, principal_axes, stance, survey
 from ._union import join_sets
 from .adjacency import adjacent_faces, open_sides
-from .earth import earth_vertical, in_map_coordinates
+from .earth import earth_vertical, in_map_coordinates, refuse_degrees
 from .faces import areas_normals
+from .pieces import edge_counts
 from .repair import clean_faces
-from .vertical import Vertical, parse_vertical, vertical_of
+from .vertical import Vertical, parse_vertical, surveyed_vertical
 from .weld import first_equal_points
 
 if TYPE_CHECKING:
@@ -72,10 +72,14 @@ def find_kind(meshes: Iterable[Mesh]) -> str | None:
         points, faces = mesh_arrays(pos, face)
         if (sample := survey(points, faces)) is None:
             continue
-        place = sample.center, sample.radius
-        if in_map_coordinates(*place) is not None or earth_vertical(*place) is not None:
+        if _is_georeferenced(sample):
             return 'scene'
-        traits.append(_traits(points, faces, y, sample))
+        welded = first_equal_points(points)[faces]
+        _, _, kept, faces, fans = clean_faces(points - sample.center, welded)
+        _, begin, end = open_sides(faces, *fans)
+        is_open = _is_long(points[begin] - points[end], sample)
+        pieces = None if y is None else _pieces(points, faces, to_array(y)[kept])
+        traits.append(_traits(sample, is_open, pieces))
     if not traits:
         return None
     spreads = np.log([mesh.spread + 1e-3 * mesh.spread[2] for mesh in traits])
@@ -92,10 +96,28 @@ def scene_vertical(pos: Array, face: Array, up: Vertical | None = None) -> Array
     A shape has none."""
     if up is not None:
         return parse_vertical(up)
-    with suppress(ValueError):  # Longitude and latitude have none.
-        if find_kind([(pos, face, None)]) == 'scene':
-            return vertical_of(pos, face)
-    return None
+    try:
+        refuse_degrees(pos, face)
+    except ValueError:  # Longitude and latitude have none.
+        return None
+    if (sample := survey(pos, face)) is None:
+        return None
+    if not _is_georeferenced(sample):
+        # This takes the edges as they are stored, which is much faster than a repair.
+        begin, end, sides = edge_counts(first_equal_points(pos)[face])
+        is_open = _is_long(pos[begin[sides != 2]] - pos[end[sides != 2]], sample)
+        if _vote(_traits(sample, is_open, None), alike=False) != 'scene':
+            return None
+    return surveyed_vertical(sample) + 0.0
+
+
+def _is_georeferenced(sample: Survey) -> bool:
+    place = sample.center, sample.radius
+    return in_map_coordinates(*place) is not None or earth_vertical(*place) is not None
+
+
+def _is_long(rim: Array, sample: Survey) -> bool:
+    return np.linalg.norm(rim, axis=1).sum() > 2 * sample.radius
 
 
 def _vote(mesh: _Traits, alike: bool) -> str | None:
@@ -124,14 +146,7 @@ def _vote(mesh: _Traits, alike: bool) -> str | None:
     return None if scattered else 'shape'
 
 
-def _traits(
-    pos: Array, face: Array, y: Tensor | Array | None, sample: Survey
-) -> _Traits:
-    welded = first_equal_points(pos)[face]
-    _, _, kept, face, fans = clean_faces(pos - sample.center, welded)
-    _, begin, end = open_sides(face, *fans)
-    rim = np.linalg.norm(pos[begin] - pos[end], axis=1).sum() / sample.radius
-
+def _traits(sample: Survey, is_open: bool, pieces: float | None) -> _Traits:
     axes, planes = principal_axes(sample.points), plane_normals(sample.normals)
     facing = np.abs(sample.normals @ planes.T) > 0.985
     height = sample.points @ planes.T
@@ -139,14 +154,14 @@ def _traits(
     outer = np.abs([height - low, height - high]) < 0.04 * (high - low)
     flat = facing.any(1).mean()
     return _Traits(
-        is_open=rim > 2,
+        is_open=is_open,
         spread=(sample.points @ axes.T).std(0) * sample.radius,
         footprint=stance(sample, axes[0]).footprint,
         flat=flat,
         sides=int(((outer & facing).mean(1) > 0.04).sum()) if flat > 0.45 else 0,
         furnished=any(abs(stance(sample, axis).settled) > 0.04 for axis in planes),
         cuts=len(cut_planes(sample, axes[0])),
-        pieces=None if y is None else _pieces(pos, face, to_array(y)[kept]),
+        pieces=pieces,
     )
 
 

@@ -6,7 +6,6 @@ import math
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from scipy.spatial import cKDTree
 
 from ..utils.arrays import Array, like, mesh_arrays
 from ..utils.kernel import kernel
@@ -101,6 +100,8 @@ def _distinct(face: Array) -> tuple[Array, Array, Array]:
 
 def _near_faces(pos: Array, face: Array, lost: Array) -> Array:
     """For each lost face, the nearest of a sample and of those that touch any."""
+    from scipy.spatial import cKDTree
+
     touched = np.zeros(len(pos), bool)
     touched[lost] = True
     chosen = touched[face].any(0)
@@ -110,6 +111,8 @@ def _near_faces(pos: Array, face: Array, lost: Array) -> Array:
 
 
 def _close_gaps(pos: Array, face: Array, fans: tuple[Array, Array]) -> Array:
+    from scipy.spatial import cKDTree  # The commands on files do not wait for it.
+
     weld = np.arange(len(pos))
     f, begin, end = open_sides(face, *fans)
     if len(f) == 0:

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..utils.arrays import Array, like, mesh_arrays
-from ..utils.kernel import kernel
 from ._union import join_sets
 from .faces import areas_normals
+from .pieces import group_boxes
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -35,10 +35,15 @@ def site_numbers(pos: Array, face: Array, area: Array) -> Array:
     """:func:`find_sites` on checked arrays and the faces' areas."""
     ends = np.tile(face[0], 2), face[1:].ravel()
     piece = join_sets(len(pos), *ends, np.zeros(len(ends[0]), bool))[0]
+    return sites_of_pieces(pos, face, area, piece)
+
+
+def sites_of_pieces(pos: Array, face: Array, area: Array, piece: Array) -> Array:
+    """:func:`site_numbers`, given the connected piece of each vertex."""
     count = np.bincount(piece[face[0]], minlength=piece.max(initial=0) + 1)
     if np.count_nonzero(count) <= 1 or not area.any():
         return np.zeros(face.shape[1], np.int64)
-    low, high = _boxes(pos, piece, len(count))
+    low, high = group_boxes(pos, piece, len(count))
     # A few huge stray triangles must not outweigh the surface.
     positive = area[area > 0]
     usual = np.median(positive[:: 1 + len(positive) // 10_000])
@@ -62,15 +67,3 @@ def site_numbers(pos: Array, face: Array, area: Array) -> Array:
     else:  # The surface is scattered all over, so none of it is stray.
         site[left] = _MAX_SITES
     return site[piece]
-
-
-@kernel
-def _boxes(pos: Array, group: Array, size: int) -> tuple[Array, Array]:
-    low, high = np.full((size, 3), np.inf), np.full((size, 3), -np.inf)
-    for v, g in enumerate(group):
-        for k in range(3):
-            low[g, k], high[g, k] = (
-                min(low[g, k], pos[v, k]),
-                max(high[g, k], pos[v, k]),
-            )
-    return low, high

@@ -52,7 +52,7 @@ def vertical_of(pos: Array, face: Array) -> Array:
     """:func:`find_vertical` on arrays that are already checked."""
     refuse_degrees(pos, face)
     sample = survey(pos, face)
-    return (_Z if sample is None else _vertical(sample)) + 0.0
+    return (_Z if sample is None else surveyed_vertical(sample)) + 0.0
 
 
 def parse_vertical(up: str | Sequence[float] | Array) -> Array:
@@ -88,7 +88,8 @@ def upright_rotation(up: Array) -> Array:
     return np.eye(3) + turn + turn @ turn / (1 + z)
 
 
-def _vertical(sample: Survey) -> Array:
+def surveyed_vertical(sample: Survey) -> Array:
+    """The vertical of a scene that is already sampled."""
     mapped = in_map_coordinates(sample.center, sample.radius)
     earth = earth_vertical(sample.center, sample.radius)
     if earth is not None and mapped is None:

@@ -10,6 +10,8 @@ from ..utils.kernel import kernel
 if TYPE_CHECKING:
     from torch import Tensor
 
+_MIX = 0x9E3779B97F4A7C15
+
 
 def weld_vertices(pos: Tensor | Array) -> Tensor:
     """Finds, for each vertex, the first vertex at exactly its position.
@@ -28,9 +30,30 @@ def first_equal_points(points: Array) -> Array:
 
 
 def first_equal_rows(rows: Array) -> Array:
-    """For each row of three 64-bit numbers, the first row with the same bits."""
-    table = np.full(1 << (2 * len(rows)).bit_length(), -1, np.int32)
-    return _first_equal(rows.view(np.uint64), table)
+    """For each row of three 64-bit numbers, the first row with the same bits.
+
+    Equal rows meet in one slot of a hash table. Those that meet an earlier row with
+    other bits try again, with another hash.
+    """
+    bits = rows.view(np.uint64)
+    code = np.zeros(len(rows), np.uint64)
+    for column in bits.T:
+        code ^= column
+        code ^= code >> 32
+        code *= _MIX
+    out = np.arange(len(rows))
+    left = out.copy()
+    while len(left):
+        width = len(left).bit_length() + 1
+        slot = (code >> (64 - width)).view(np.int64)
+        table = np.full(1 << width, len(rows), np.int32)
+        np.minimum.at(table, slot, left.astype(np.int32))
+        out[left] = first = table.take(slot)
+        later = np.flatnonzero(first != left)
+        apart = bits.take(first[later], 0) ^ bits.take(left[later], 0)
+        again = later[(apart[:, 0] | apart[:, 1] | apart[:, 2]) != 0]
+        left, code = left[again], code[again] * _MIX
+    return out
 
 
 def used_vertices(face: Tensor | Array) -> tuple[Tensor, Tensor]:
@@ -47,41 +70,14 @@ def used_vertices(face: Tensor | Array) -> tuple[Tensor, Tensor]:
     return like(used, face), like(renumbered, face)
 
 
-@kernel
 def used_bounds(pos: Array, face: Array) -> Array:
     """The lowest and highest coordinates of the faces' corners, ``[2, 3]``."""
-    used, out = np.zeros(len(pos), np.bool_), np.zeros((2, 3))
-    for vertex in face.flat:
-        used[vertex] = True
-    for k in range(3 * (face.size > 0)):
-        low = high = pos[face[0, 0], k]
-        for v in range(len(pos)):
-            if used[v]:
-                low, high = min(low, pos[v, k]), max(high, pos[v, k])
-        out[0, k], out[1, k] = low, high
-    return out
-
-
-@kernel
-def _first_equal(bits: Array, table: Array) -> Array:
-    out = np.empty(len(bits), np.int64)
-    mask = len(table) - 1
-    for i in range(len(bits)):
-        code = np.uint64(0)
-        for axis in range(3):
-            code ^= bits[i, axis]
-            code = (code ^ (code >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
-        slot = np.int64(code >> np.uint64(32)) & mask
-        while True:
-            if table[slot] < 0:
-                table[slot] = i
-            j = table[slot]
-            same = bits[j, 0] == bits[i, 0] and bits[j, 1] == bits[i, 1]
-            if same and bits[j, 2] == bits[i, 2]:
-                out[i] = j
-                break
-            slot = (slot + 1) & mask
-    return out
+    if face.size == 0:
+        return np.zeros((2, 3))
+    used = np.zeros(len(pos), bool)
+    used[face] = True
+    columns = np.ascontiguousarray((pos if used.all() else pos.compress(used, 0)).T)
+    return np.array([columns.min(1), columns.max(1)], np.float64)
 
 
 @kernel

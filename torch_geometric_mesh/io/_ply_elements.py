@@ -25,6 +25,7 @@ _TYPES = {name: code for code, name in _NAMES.items()} | {
 }
 _ORDERS = {'ascii': '=', 'binary_little_endian': '<', 'binary_big_endian': '>'}
 _ESCAPED = 'comment characters beyond ASCII are escaped as in XML'
+_UNCOMPILED = 100_000  # So many values are found sooner than numba loads.
 _END = re.compile(rb'[\r\n][ \t]*end_header[ \t]*(?:\r\n|\n|\r)')
 
 
@@ -64,8 +65,9 @@ class _Element(NamedTuple):
 Elements = dict[str, dict[str, Column]]
 
 
-def read_elements(text: bytes) -> tuple[Elements, list[str]]:
-    """Returns each element's columns by name, and the header's comments."""
+def read_elements(text: bytes) -> tuple[Elements, list[str], bool]:
+    """Returns each element's columns by name, the header's comments, and whether the
+    file is text."""
     if decode(text[:16]).lower().split()[:1] != ['ply']:
         raise ValueError("the file does not start with 'ply'")
     end = _END.search(text)
@@ -74,7 +76,7 @@ def read_elements(text: bytes) -> tuple[Elements, list[str]]:
     is_ascii, elements, comments = _parse_header(decode(text[: end.start()]))
     elements = [element for element in elements if element.properties]
     read = _read_ascii if is_ascii else _read_binary
-    return read(text, end.end(), elements), comments
+    return read(text, end.end(), elements), comments, is_ascii
 
 
 def _parse_header(header: str) -> tuple[bool, list[_Element], list[str]]:
@@ -190,7 +192,8 @@ def _walk(text: bytes, offset: int, element: _Element, rows: int) -> tuple[Array
         for p in element.properties
     )
     start, size = np.empty((2, len(widths), rows), np.int64)
-    end = _locate(np.frombuffer(text, np.uint8), offset, widths, big, start, size)
+    locate = _compiled_locate if start.size > _UNCOMPILED else _locate
+    end = locate(text, offset, widths, big, start, size)
     if end < 0:
         raise _truncated(element)
     return start, size, end
@@ -234,9 +237,8 @@ def _uneven_rows(
     return columns, int(end)
 
 
-@kernel
 def _locate(
-    data: Array, at: int, widths: Array, big: bool, start: Array, size: Array
+    data: bytes, at: int, widths: Array, big: bool, start: Array, size: Array
 ) -> int:
     for row in range(start.shape[1]):
         for p in range(len(widths)):
@@ -252,6 +254,9 @@ def _locate(
             start[p, row], size[p, row] = at + width, count
             at += width + count * widths[p, 0]
     return at if at <= len(data) else -1
+
+
+_compiled_locate = kernel(_locate)
 
 
 def write_elements(

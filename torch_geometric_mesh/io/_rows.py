@@ -8,12 +8,13 @@ import orjson
 
 from ..geometry.weld import first_equal_points
 from ..utils.arrays import Array, point_array, ragged_range
-from ..utils.kernel import kernel, spans
+from ..utils.kernel import spans
+from ._table import encode
 
 # In a template, each of these takes the next number of the stream at its position.
 SLOTS = '\x00\x01\x02\x03\x04\x05\x06\x07'
 NUMBER = SLOTS[0]
-_STREAMS, _COMMA = len(SLOTS), ord(',')
+_COMMA = ord(',')
 
 
 def write_rows(
@@ -21,20 +22,17 @@ def write_rows(
 ) -> None:
     """Writes row ``i`` with ``template(key[i])``, whose :data:`SLOTS` are filled."""
     flat = [stream.ravel() for stream in streams]
-    for start, end in spans(len(key)):
-        keys, which = np.unique(key[start:end], return_inverse=True)
-        forms = [f'{template(k)}\n'.encode() for k in keys.tolist()]
+    for start, end in spans(len(key), 1 << 14):
+        keys, which = _distinct(key[start:end])
+        forms = [encode([template(k)]) for k in keys.tolist()]
         uses, texts = np.bincount(which), []
         for number, values in enumerate(flat):
             count = int(uses @ [form.count(number) for form in forms])
             if count > len(values):
                 raise ValueError('a column has fewer values than there are rows')
-            texts.append(_numbers(values[:count]))
+            texts.append(_numbers(values[:count]) if count else b'')
             flat[number] = values[count:]
-        form_ptr, text_ptr = (np.cumsum([0, *map(len, x)]) for x in (forms, texts))
-        form, text = (np.frombuffer(b''.join(x), np.uint8) for x in (forms, texts))
-        out = np.empty(uses @ np.diff(form_ptr) + len(text), np.uint8)
-        file.write(out[: _fill(form, form_ptr, which, text, text_ptr, out)].data)
+        file.write(_filled(forms, which, texts))
 
 
 def write_matrix(file: BinaryIO, values: Array, prefix: str = '') -> None:
@@ -74,20 +72,28 @@ def _numbers(values: Array) -> bytes:
     return orjson.dumps(values, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1] + b','
 
 
-@kernel
-def _fill(
-    form: Array, form_ptr: Array, which: Array, text: Array, at: Array, out: Array
-) -> int:
-    size = 0
-    for row in which:
-        for i in range(form_ptr[row], form_ptr[row + 1]):
-            if form[i] >= _STREAMS:
-                out[size] = form[i]
-                size += 1
-                continue
-            j = at[form[i]]
-            while text[j] != _COMMA:
-                out[size] = text[j]
-                size, j = size + 1, j + 1
-            at[form[i]] = j + 1
-    return size
+def _distinct(key: Array) -> tuple[Array, Array]:
+    if (key == key[0]).all():
+        return key[:1], np.zeros(len(key), np.int64)
+    return np.unique(key, return_inverse=True)
+
+
+def _filled(forms: list[bytes], which: Array, texts: list[bytes]) -> bytes:
+    """The rows ``forms[which]``, with the numbers of ``texts`` in their slots."""
+    if len(forms) == 1:
+        rows = forms[0] * len(which)
+    else:
+        rows = b''.join(np.array(forms, object)[which])
+    pattern = np.frombuffer(rows, np.uint8)
+    # Each slot is widened to its number's length, and then overwritten.
+    slots = np.flatnonzero(pattern < len(SLOTS))
+    stream, width = pattern.take(slots), np.empty(len(slots), np.int64)
+    for number, text in enumerate(texts):
+        commas = np.flatnonzero(np.frombuffer(text, np.uint8) == _COMMA)
+        width[stream == number] = np.diff(commas, prepend=-1) - 1
+    repeats = np.ones(len(pattern), np.int64)
+    repeats[slots] = width
+    out = pattern.repeat(repeats)
+    for number, text in enumerate(texts):
+        out[out == number] = np.frombuffer(text.replace(b',', b''), np.uint8)
+    return out.tobytes()

@@ -8,17 +8,21 @@ from typing import NoReturn
 import numpy as np
 
 from ..utils.arrays import Array
-from ..utils.kernel import kernel, thread_map
+from ..utils.kernel import thread_map
+from ._numbers import MARGIN, parse_numbers
 
 OTHER, VERTEX, UV, FACE, NORMAL = range(5)
 
-_CHUNK = 1 << 20
+_CHUNK = 1 << 18
 _LINE_END = re.compile(rb'[^\\\r]\r?\n')
 _LINE = re.compile(rb'[^\r\n]*')
 _NOT_FINITE = re.compile(r'(?i)\b(?:nan|inf)')
-_POWERS = np.array([float(10**n) for n in range(23)])
-_LF, _CR, _SPACE, _HASH, _SLASH, _BACKSLASH = b'\n\r #/\\'
-_PLUS, _MINUS, _DOT, _ZERO, _E, _V, _T, _N, _F = b'+-.0evtnf'
+_COMMENT = re.compile(rb'#[^\r\n]*')
+_CONTINUED = re.compile(
+    rb'(?<![^\r\n])[ \t]*(?:v[tn]?|f)[ \t](?:[^\r\n]*\\(?:\r\n?|\n))+'
+)
+_BREAK = re.compile(rb'\\(?:\r\n?|\n)')
+_LF, _CR, _SPACE, _SLASH, _V, _T, _N, _F = b'\n\r /vtnf'
 
 
 class Table:
@@ -26,8 +30,8 @@ class Table:
 
     Row ``i`` holds ``values[first[i]:first[i] + size[i]]``, correctly rounded;
     a word that is no number is NaN. With ``obj``, a row's keyword sets ``kind``
-    and is not a value, and each corner of a face gives two values, its vertex
-    and its UV index (0 for none).
+    and is not a value. A corner of a face has its vertex in ``values``, and the
+    indices after its slashes in ``uv`` and ``normal`` (0 for none).
     """
 
     def __init__(self, text: bytes, offset: int = 0, obj: bool = False) -> None:
@@ -45,7 +49,9 @@ class Table:
             lambda span: _scan_chunk(text, span[0], span[1], obj),
             zip(cuts, cuts[1:] + [len(text)]),
         )
-        self.values, self.size, self.start, self.kind = map(np.concatenate, zip(*parts))
+        self.values, self.size, self.start, *more = map(np.concatenate, zip(*parts))
+        if obj:
+            self.kind, self.uv, self.normal = more
         self.first = np.cumsum(self.size) - self.size
 
     def __len__(self) -> int:
@@ -114,123 +120,78 @@ def integers(values: Array, what: str) -> Array:
     return out
 
 
-def _scan_chunk(text: bytes, start: int, end: int, obj: bool) -> tuple[Array, ...]:
-    # The closing line feeds let the kernels look ahead without a bounds check.
-    chunk = np.frombuffer(text[start:end] + b'\n\n\n', np.uint8)
-    values, size, offset, kind, long_at, long_text = _scan(chunk, obj)
-    values[long_at] = np.array(long_text.tobytes().split(), np.float64)
-    return values.copy(), size.copy(), offset + start, kind.copy()
+def _scan_chunk(text: bytes, begin: int, stop: int, obj: bool) -> tuple[Array, ...]:
+    text = b'\n' * MARGIN + text[begin:stop] + b'\n\n\n'
+    if b'#' in text:
+        text = _COMMENT.sub(_blank, text)
+    if obj and b'\\' in text:
+        text = _CONTINUED.sub(lambda lines: _BREAK.sub(_blank, lines[0]), text)
+    letters = np.frombuffer(text, np.uint8)
+    apart = letters <= _SPACE
+    if has_slashes := obj and b'/' in text:
+        apart[1:] |= (letters[1:] == _SLASH) & ~apart[:-1]
+    start, end = (np.flatnonzero(apart[1:] != apart[:-1]) + 1).reshape(-1, 2).T.copy()
+    first = _line_starts(letters, start)
+    offset, size = start[first] + (begin - MARGIN), np.diff(first, append=len(start))
+    if not obj:
+        return parse_numbers(text, start, end), size, offset
+
+    kind = _keywords(letters, start[first])
+    word_kind = kind.repeat(size)
+    word_kind[first] = OTHER
+    kept = np.flatnonzero(word_kind != OTHER)
+    start, end, size = start[kept], end[kept], np.where(kind == OTHER, 0, size - 1)
+    values = parse_numbers(text, start, end)
+    if not has_slashes:
+        none = np.zeros(len(values), np.int32)
+        return values, size, offset, kind, none, none
+    values[(word_kind[kept] != FACE) & (letters.take(end) == _SLASH)] = np.nan
+    leads = letters.take(start - 1) != _SLASH
+    size = np.diff(np.r_[0, leads.cumsum()][np.r_[0, size.cumsum()]])
+    values, uv, normal = _corners(values, start, end, leads)
+    return values, size, offset, kind, uv, normal
 
 
-@kernel
-def _number(text: Array, i: int) -> tuple[float, int]:
-    """Reads a number: NaN if there is none, infinity if one rounding won't do."""
-    negative = text[i] == _MINUS
-    if negative or text[i] == _PLUS:
-        i += 1
-    mantissa = digits = exponent = 0
-    while _ZERO <= text[i] <= _ZERO + 9:
-        mantissa = mantissa * 10 + (text[i] - _ZERO)
-        digits += 1
-        i += 1
-    if text[i] == _DOT:
-        i += 1
-        while _ZERO <= text[i] <= _ZERO + 9:
-            mantissa = mantissa * 10 + (text[i] - _ZERO)
-            digits += 1
-            exponent -= 1
-            i += 1
-    if digits == 0:
-        return np.nan, i
-    if text[i] | 32 == _E:
-        sign = -1 if text[i + 1] == _MINUS else 1
-        i += 2 if sign < 0 or text[i + 1] == _PLUS else 1
-        if not _ZERO <= text[i] <= _ZERO + 9:
-            return np.nan, i
-        power = 0
-        while _ZERO <= text[i] <= _ZERO + 9:
-            power = min(power * 10 + (text[i] - _ZERO), 9999)
-            i += 1
-        exponent += sign * power
-    if digits > 18 or mantissa > 2**53 or abs(exponent) > 22:
-        return np.inf, i
-    scale = _POWERS[abs(exponent)]
-    value = mantissa / scale if exponent < 0 else mantissa * scale
-    return -value if negative else value, i
+def _blank(match: re.Match[bytes]) -> bytes:
+    return b' ' * len(match[0])
 
 
-@kernel
-def _keyword(text: Array, i: int) -> int:
-    if text[i + 1] <= _SPACE:
-        return VERTEX if text[i] == _V else FACE if text[i] == _F else OTHER
-    if text[i] == _V and text[i + 2] <= _SPACE:
-        return UV if text[i + 1] == _T else NORMAL if text[i + 1] == _N else OTHER
-    return OTHER
+def _line_starts(letters: Array, start: Array) -> Array:
+    """The words that are the first of their lines."""
+    is_break = (letters == _LF) | (letters == _CR)
+    is_first = is_break.take(start - 1)
+    if (is_break[:-1] & (letters[1:] <= _SPACE) & ~is_break[1:]).any():  # Indented.
+        after = np.searchsorted(start, np.flatnonzero(is_break))
+        is_first[after[after < len(start)]] = True
+    return np.flatnonzero(is_first)
 
 
-@kernel
-def _scan(text: Array, obj: bool) -> tuple[Array, ...]:
-    end = len(text) - 2
-    most = len(text) // 2 + 1
-    values, long_at = np.empty(2 * most), np.empty(most, np.int64)
-    size, offset = np.empty(most, np.int64), np.empty(most, np.int64)
-    kinds, long_text = np.empty(most, np.uint8), np.empty(len(text), np.uint8)
-    i = count = rows = longs = long_size = 0
-    while i < end:
-        if text[i] <= _SPACE:
-            i += 1
-            continue
-        kind, before, offset[rows] = OTHER, count, i
-        skip = comment = text[i] == _HASH
-        if obj:
-            kind = _keyword(text, i)
-            skip = kind in (OTHER, NORMAL)
-            i += 2 if kind == UV else 1
+def _keywords(letters: Array, start: Array) -> Array:
+    a, b, c = (letters.take(start + i) for i in range(3))
+    kind = np.zeros(len(start), np.uint8)
+    kind[(a == _V) & (b <= _SPACE)] = VERTEX
+    kind[(a == _F) & (b <= _SPACE)] = FACE
+    kind[(a == _V) & (b == _T) & (c <= _SPACE)] = UV
+    kind[(a == _V) & (b == _N) & (c <= _SPACE)] = NORMAL
+    return kind
 
-        while not skip and i < end and text[i] not in (_LF, _CR, _HASH):
-            if text[i] <= _SPACE:
-                i += 1
-                continue
-            if obj and text[i] == _BACKSLASH and text[i + 1] in (_LF, _CR):
-                i += 3 if text[i + 1] == _CR and text[i + 2] == _LF else 2
-                continue
-            word = i
-            value, i = _number(text, i)
-            if kind == FACE:
-                uv = 0.0
-                if text[i] == _SLASH:
-                    i += 1
-                    if text[i] > _SPACE and text[i] != _SLASH:
-                        uv, i = _number(text, i)
-                    if text[i] == _SLASH:
-                        i += 1
-                        while text[i] == _MINUS or _ZERO <= text[i] <= _ZERO + 9:
-                            i += 1
-                values[count + 1] = uv
-            while text[i] > _SPACE and text[i] != _HASH:
-                value = np.nan
-                i += 1
-            if value == np.inf and kind != FACE:
-                long_at[longs] = count
-                longs += 1
-                for j in range(word, i):
-                    long_text[long_size] = text[j]
-                    long_size += 1
-                long_text[long_size] = _SPACE
-                long_size += 1
-            values[count] = value
-            count += 2 if kind == FACE else 1
 
-        while i < end and text[i] != _LF and text[i] != _CR:
-            i += 1
-        if not comment and kind != NORMAL:
-            size[rows], kinds[rows] = count - before, kind
-            rows += 1
-    return (
-        values[:count],
-        size[:rows],
-        offset[:rows],
-        kinds[:rows],
-        long_at[:longs],
-        long_text[:long_size],
-    )
+def _corners(
+    values: Array, start: Array, end: Array, leads: Array
+) -> tuple[Array, Array, Array]:
+    """Sorts the numbers of words such as ``1/2/3`` and ``1//3`` by their place. An
+    index that is no 32-bit integer makes the word's first number NaN."""
+    lead = np.flatnonzero(leads)
+    slashes = np.zeros(len(values) + 3, np.int64)
+    slashes[1 : len(values)] = (start[1:] - end[:-1]) * ~leads[1:]
+    second = slashes[lead + 1]
+    third = slashes[lead + 2] * (second > 0)
+    wrong = (second + third > 2) | ((third > 0) & (slashes[lead + 3] > 0))
+    with np.errstate(invalid='ignore'):
+        index = np.append(values, [0, 0]).astype(np.int32)
+    if (broken := ~leads & (index[:-2] != values)).any():
+        wrong[np.searchsorted(lead, np.flatnonzero(broken)) - 1] = True
+    values, after = values[lead], index[lead + 1]
+    values[wrong] = np.nan
+    normal = after * (second == 2) + index[lead + 2] * (third == 1)
+    return values, after * (second == 1), normal

@@ -36,9 +36,9 @@ def read_obj(path: Path) -> Polygons:
         np.flatnonzero(table.kind == kind) for kind in (VERTEX, UV, FACE, OTHER)
     )
     pos = table.numbers(vertex, 3, 'a coordinate')
-    size = table.size[face] // 2
+    size = table.size[face]
     table.require(face, size >= 3, 'a face is truncated; it needs 3 corners')
-    slot = ragged_range(table.first[face], size, 2)
+    slot = ragged_range(table.first[face], size)
     index = _indices(table, table.values[slot], face, size, vertex, 'vertex')
     out = Polygons(pos, index, size)
     out.comments = comment_lines(table.text[: table.start[0] if len(table) else 0])
@@ -62,7 +62,7 @@ def read_obj(path: Path) -> Polygons:
     _read_label_groups(out)
 
     has_uv = np.zeros(len(face), bool)
-    uv_index = table.values[slot + 1]
+    uv_index = table.uv[slot]
     if len(uv) and uv_index.any():  # Some exporters write indices but no UVs.
         given = np.add.reduceat(uv_index != 0, np.cumsum(size) - size, dtype=np.int64)
         has_uv = given == size

@@ -32,7 +32,7 @@ _COLORS = {
 
 
 def read_ply(path: Path) -> Polygons:
-    elements, comments = read_elements(path.read_bytes())
+    elements, comments, is_ascii = read_elements(path.read_bytes())
     vertex, face = elements.get('vertex', {}), elements.get('face', {})
     if 'tristrips' in elements:
         face = _with_strips(face, elements['tristrips'])
@@ -47,6 +47,7 @@ def read_ply(path: Path) -> Polygons:
     if pos is None:
         raise ValueError("the file has no 'vertex' element with x, y and z")
     out = Polygons(pos, *_pop_corners(face), labels=labels, comments=comments)
+    out.ascii = is_ascii
     out.texture_paths = commented_textures(comments, path)
     _pop_texture(out, vertex, face)
     out.face_values, out.vertex_values = _values(face), _values(vertex)

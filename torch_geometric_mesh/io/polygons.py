@@ -27,7 +27,8 @@ class Labels(NamedTuple):
 
 def labels_by_name(code: Array, names: list[str]) -> Labels:
     """Numbers the ``names`` that ``code`` uses in sorted order; -1 stays."""
-    used = sorted({names[i] for i in np.unique(code[code >= 0])})
+    occurs = np.bincount(code[code >= 0])
+    used = sorted({names[i] for i in np.flatnonzero(occurs).tolist()})
     rank = {name: i for i, name in enumerate(used)}
     values = np.array([rank.get(name, -1) for name in names] + [-1])[code]
     return Labels(values, used, by_name=True)
@@ -81,6 +82,7 @@ class Polygons:
     vertex_values: Values = field(default_factory=dict)  # [V] or [V, C]
     materials: dict[str, Material] = field(default_factory=dict)
     comments: list[str] = field(default_factory=list)
+    ascii: bool = False  # Whether the file is text, where its format has a choice.
 
     @property
     def start(self) -> Array:

@@ -3,19 +3,20 @@ from typing import Any
 
 import numpy as np
 
-from ..geometry import face_areas_normals
-from ..geometry.adjacency import edge_fans
-from ..geometry.surface import Surface
+from ..geometry.faces import face_areas
+from ..geometry.pieces import edge_counts, vertex_pieces
+from ..geometry.weld import first_equal_points, used_bounds
 from ..utils.errors import message_of, naming
 from ..utils.files import PathLike
+from .added import original_values
 from .classes import Classes, label_counts
-from .convert import to_mesh
 from .discover import found_labels, stated_sources
 from .formats import read_polygons
 from .guess import GUESSED, candidates
 from .labels import stored_labels
 from .polygons import Labels, Polygons
 from .texture import texture_exists
+from .triangles import to_triangles
 
 
 def inspect_mesh(
@@ -35,30 +36,33 @@ def inspect_mesh(
     path = Path(path)
     with naming(path):
         polygons = read_polygons(path)
-        mesh = to_mesh(polygons)
+        face = to_triangles(polygons).face
         facts = _label_facts(path, polygons, labels, classes)
-    surface = Surface(mesh.file_pos, mesh.face)
-    used = polygons.pos[surface.vertex]
-    fan = np.diff(edge_fans(surface.face)[1])
-    area = face_areas_normals(mesh.file_pos, mesh.face)[0]
+    pos = polygons.pos
+    area, (low, high) = face_areas(pos, face), used_bounds(pos, face)
+    face = first_equal_points(pos)[face]
+    used = np.bincount(face.ravel(), minlength=len(pos)) > 0
+    face = face.compress((face != np.roll(face, 1, axis=0)).all(0), 1)
+    sides = edge_counts(face)[2]
+    on_faces, on_vertices = original_values(polygons)
     return {
         'faces': len(polygons.size),
-        'triangles': mesh.num_nodes,
-        'vertices': mesh.num_vertices,
-        'distinct used vertices': len(surface),
-        'minimum': used.min(0).tolist(),
-        'maximum': used.max(0).tolist(),
-        'extent': np.ptp(used, axis=0).tolist(),
+        'triangles': len(area),
+        'vertices': len(pos),
+        'distinct used vertices': int(used.sum()),
+        'minimum': low.tolist(),
+        'maximum': high.tolist(),
+        'extent': (high - low).tolist(),
         'area': float(area.sum()),
         'triangles without area': int((area == 0).sum()),
-        'components': len(surface.ptr) - 1,
-        'boundary edges': int((fan == 1).sum()),
-        'non-manifold edges': int((fan > 2).sum()),
+        'components': int(vertex_pieces(face, len(pos)).max() + 1 - (~used).sum()),
+        'boundary edges': int((sides == 1).sum()),
+        'non-manifold edges': int((sides > 2).sum()),
         'textures': {
             texture: 'found' if texture_exists(texture) else 'missing'
-            for texture in mesh.texture_paths
+            for texture in polygons.texture_paths
         },
-        'channels': [*(mesh.channels.face | mesh.channels.vertex)],
+        'channels': [*(on_faces | on_vertices)],
         **facts,
     }
 

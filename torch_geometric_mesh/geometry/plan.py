@@ -1,0 +1,74 @@
+"""The area that faces cover on a plan."""
+
+import numpy as np
+
+from ..utils.arrays import Array, ragged_range
+from .faces import face_crosses
+from .vertical import upright_rotation
+
+# An odd direction for the lines, so that none runs along a wall or a row of vertices.
+_COS, _SIN = np.cos(0.4142), np.sin(0.4142)
+_CROSSINGS = 4096  # Of lines and triangles, at least, for each of a few groups.
+
+
+def plan_areas(pos: Array, face: Array, group: Array, up: Array) -> Array:
+    """The area of each group's outline when it is seen along ``up``.
+
+    What lies on top of itself counts once, whichever way it faces. The projected areas
+    of the triangles are summed, and scaled by the share that is not hidden. That share
+    is measured along parallel lines, so the result is exact where nothing overlaps or
+    all overlaps equally often, and otherwise usually within 0.5%.
+
+    Shapes:
+        pos ``[V, 3]``, face ``[3, F]``, group ``[F]`` from 0, up ``[3]`` -> ``[G]``
+    """
+    groups = group.max() + 1
+    flat = np.abs(up @ face_crosses(pos, face)) / 2
+    total = np.bincount(group, flat)
+    if not (seen := flat > 1e-9 * flat.max()).any():
+        return total
+    face, group = face.compress(seen, 1), group[seen]
+    axes = np.array([[_COS, _SIN], [-_SIN, _COS]]) @ upright_rotation(up)[:2]
+    x, y = (along.take(face) for along in axes @ (pos - pos[face[0, 0]]).T)
+
+    count = np.bincount(group, minlength=groups)
+    crossings = count + max(64, min(_CROSSINGS, 64 * _CROSSINGS // groups))
+    spacing = np.bincount(group, y.max(0) - y.min(0), groups) / crossings
+    y /= spacing[group].clip(1e-300)  # The lines are now at whole numbers.
+    first = np.ceil(y.min(0)).astype(np.int64)
+    size = np.ceil(y.max(0)).astype(np.int64) - first
+    line, owner = ragged_range(first, size), np.repeat(np.arange(len(size)), size)
+    if len(line) == 0:
+        return total
+    left, right = _chords(x.take(owner, 1), y.take(owner, 1) - line)
+    return total * _visible_share(left, right, line, group[owner], groups)
+
+
+def _chords(x: Array, y: Array) -> tuple[Array, Array]:
+    """Where triangles ``[3, N]`` enter and leave the line ``y = 0``."""
+    a, b, c = y <= 0
+    lone = np.where(a == b, 2, np.where(a == c, 1, 0))  # It is alone on its side.
+    column = np.arange(len(lone))
+    x, y = (
+        v.take(np.add.outer([0, 1, 2], lone) % 3 * len(lone) + column) for v in (x, y)
+    )
+    with np.errstate(all='ignore'):
+        ends = x[0] + (x[1:] - x[0]) * np.nan_to_num(y[0] / (y[0] - y[1:])).clip(0, 1)
+    return ends.min(0), ends.max(0)
+
+
+def _visible_share(
+    left: Array, right: Array, line: Array, group: Array, groups: int
+) -> Array:
+    """For each group, the length of the union of its chords over their total."""
+    order = np.lexsort((line, group))
+    left, right, line, group = (v.take(order) for v in (left, right, line, group))
+    is_first = np.r_[True, (line[1:] != line[:-1]) | (group[1:] != group[:-1])]
+    first, number = np.flatnonzero(is_first), np.cumsum(is_first) - 1
+    # Laid end to end, the lines are one, whose chords' ends can be sorted separately.
+    low, high = np.minimum.reduceat(left, first), np.maximum.reduceat(right, first)
+    shift = (np.cumsum(high - low) - high)[number]
+    begin, end = np.sort(left + shift), np.sort(right + shift)
+    hidden = np.bincount(group[1:], (end[:-1] - begin[1:]).clip(0), groups)
+    share = hidden / np.bincount(group, right - left, groups).clip(1e-300)
+    return 1 - np.where(share < 1e-6, 0, share).clip(0, 1)  # Less is rounding.
