@@ -1,9 +1,25 @@
+import pytest
 import torch
 
 from torch_geometric_mesh.training import Muon
 
 
-def test_it_is_torchs_muon_and_adamw(device):
+@pytest.mark.parametrize('shape', [(32, 64), (96, 32), (160, 128)])
+@pytest.mark.parametrize('size', [1e-6, 1e3])
+def test_a_step_has_the_gradients_singular_vectors_and_even_values(shape, size, device):
+    left, _, right = torch.linalg.svd(torch.randn(shape), full_matrices=False)
+    values = size * torch.logspace(0, -1.8, min(shape))
+    weight = torch.zeros(shape, device=device, requires_grad=True)
+    weight.grad = (left * values @ right).to(device)
+    Muon([weight], lr=0.3).step()
+    found = (
+        -left.T @ weight.detach().cpu() @ right.T / max(1, shape[0] / shape[1]) ** 0.5
+    )
+    assert found.diag().min() > 0.5 and found.diag().max() < 1.5
+    assert (found - found.diag().diag()).norm() < 0.25 * found.norm()
+
+
+def test_it_follows_torchs_muon_and_is_adamw_for_the_rest(device):
     shapes = [(32, 64), (32, 64), (96, 32), (8, 64), (40,)]
     ours, theirs = (
         [torch.ones(shape, device=device, requires_grad=True) for shape in shapes]
@@ -21,7 +37,10 @@ def test_it_is_torchs_muon_and_adamw(device):
         for optimizer in optimizers:
             optimizer.step()
         optimizers[0].load_state_dict(optimizers[0].state_dict())
-    torch.testing.assert_close(ours, theirs, atol=5e-3, rtol=0)
+    torch.testing.assert_close(ours[3:], theirs[3:])
+    for a, b in zip(ours[:3], theirs):
+        decayed = (1 - 0.1 * 0.5) ** 3
+        assert (a - b).norm() < 0.4 * (b - decayed).norm()
 
 
 def test_an_interval_steps_on_the_sum_of_gradients():

@@ -1,6 +1,7 @@
 """A run repeats, resumes, reports, and loses nothing when it is disturbed."""
 
 import errno
+import multiprocessing
 import os
 import random
 import signal
@@ -17,10 +18,11 @@ from torch_geometric.nn import MLP
 import torch_geometric_mesh.transforms as MT
 from torch_geometric_mesh import training
 from torch_geometric_mesh.io import write_labels, write_mesh
-from torch_geometric_mesh.training.workers import CAN_FORK, made_ahead
+from torch_geometric_mesh.training.forks import can_fork
+from torch_geometric_mesh.training.workers import made_ahead
 from torch_geometric_mesh.utils.kernel import torch_threads
 
-forks = pytest.mark.skipif(not CAN_FORK, reason='needs fork')
+forks = pytest.mark.skipif(not can_fork(), reason='needs fork')
 
 
 @training.register
@@ -54,9 +56,9 @@ def meshes(tmp_path, monkeypatch):
         write_mesh(mesh, f'meshes/{seed}.obj')
 
 
-def train(out='m.pt', recipe=RECIPE, **options):
+def train(out='m.pt', recipe=RECIPE, cores=1, **options):
     options = {'max_steps': 20, 'log': False} | options
-    with torch_threads(1):
+    with torch_threads(cores):
         return training.train('meshes', out, recipe, **options)
 
 
@@ -83,18 +85,13 @@ def assert_same(a, b):
     torch.testing.assert_close(a.state_dict(), b.state_dict(), rtol=0, atol=0)
 
 
-def test_a_split_batch_repeats_and_has_the_gradient_of_both_halves():
-    split = replace(RECIPE, batch_size=2, split_batch=True)
-    assert_same(train('a.pt', split), train('b.pt', split))
-
-    class Watch:
-        def on_train_start(self, loop):
-            self.passes = []
-            last = list(loop.segmenter.parameters())[-1]
-            last.register_hook(lambda grad: self.passes.append(grad.abs().sum()))
-
-    train('c.pt', split, callbacks=[watch := Watch()], max_steps=3)
-    assert len(watch.passes) == 6 and min(watch.passes) > 0
+@forks
+@pytest.mark.parametrize(('cores', 'muon'), [(2, True), (2, False), (9, True)])
+def test_a_split_batch_repeats_and_resumes(cores, muon):
+    recipe = replace(RECIPE, batch_size=3, split_batch=True, muon=muon, workers=None)
+    terminate(recipe=recipe, cores=cores)
+    assert not multiprocessing.active_children()
+    assert_same(train('m.pt', recipe, cores), train('whole.pt', recipe, cores))
 
 
 @pytest.mark.parametrize('workers', [0, pytest.param(2, marks=forks)])

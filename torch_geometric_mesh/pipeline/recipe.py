@@ -88,8 +88,9 @@ class Optimization:
 
     Attributes:
         batch_size: Samples in a step, on each device.
-        split_batch: Whether a CPU takes the batch in two halves, so that one's backward
-            pass overlaps the other's passes. It pays if a half has thousands of nodes.
+        split_batch: Whether a CPU with several cores shares the batch among forked
+            processes, one part each. It pays for a network too small to keep several
+            threads busy. A batch norm then sees only its part.
         lr: The peak learning rate. It warms up, then falls along a cosine.
         lr_decay: If given, the rate starts at its peak instead, and is multiplied by
             this every 1,000 steps.
@@ -102,8 +103,9 @@ class Optimization:
         ema: The decay, for each step, of a moving average of the weights, which is
             then what is validated and kept; 0 for none.
         select_by: Whether validation weighs nodes by ``'count'`` or by ``'area'``.
-        workers: Processes that make samples ahead of the step. On a CPU each takes a
-            core from the network. (default: a quarter of the cores, and one of two)
+        workers: Processes that make samples ahead of the step, for each part of the
+            batch. On a CPU each takes a core from the network. (default: a quarter of
+            the part's cores, and one of two)
     """
 
     batch_size: int = 1

@@ -13,9 +13,10 @@ class MovingAverage:
 
     def __init__(self, parameters: Iterable[Tensor], decay: float) -> None:
         self.decay = decay
-        self._live = [p.detach() for p in parameters if p.requires_grad and decay]
-        self.values = [p.clone() for p in self._live]
+        self._live = [p for p in parameters if p.requires_grad and decay]
+        self.values = [p.detach().clone() for p in self._live]
 
+    @torch.no_grad()
     def update(self, step: int) -> None:
         if self.values:
             decay = min(self.decay, step / (step + 9))
@@ -30,6 +31,7 @@ class MovingAverage:
         finally:
             self._swap()
 
+    @torch.no_grad()
     def _swap(self) -> None:
         for live, other in zip(self._live, self.values):
             kept = live.clone()

@@ -12,7 +12,7 @@ from ..pipeline.arguments import Arguments
 from ..utils.errors import Message, Option
 from ..utils.files import PathLike
 from .loop import Loop
-from .processes import close, is_first_process, launch
+from .processes import Processes, is_first_process
 from .progress import Progress
 from .run_folder import RunFolder
 from .samples import Samples, seed_everything
@@ -65,10 +65,11 @@ def fit(
     loggers = as_loggers(logger, folder)
     samples = Samples(train, segmenter)
     callbacks = [*callbacks, *([Progress()] if log and is_first else [])]
-    fabric = launch(devices, num_nodes, loggers, callbacks)
+    processes = Processes(devices, num_nodes)
     seed_everything(seed)
-    _start_model(segmenter, samples, fabric.device)
-    loop = Loop(fabric, segmenter, samples, val, max_time, max_steps, seed, run_folder)
+    _start_model(segmenter, samples, processes.device)
+    options = max_time, max_steps, seed, run_folder, loggers, callbacks
+    loop = Loop(processes, segmenter, samples, val, *options)
     status = 'failed'
     try:
         loop.run()
@@ -76,7 +77,7 @@ def fit(
     finally:
         for item in loggers:
             getattr(item, 'finalize', lambda status: None)(status)
-    close(fabric)
+    processes.close()
     if loop.signal:
         _exit(loop, is_first)
     if run_folder and is_first:

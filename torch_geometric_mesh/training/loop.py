@@ -2,10 +2,9 @@ import copy
 import math
 import time
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from itertools import islice
-from typing import TYPE_CHECKING, Any
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -16,24 +15,22 @@ from ..pipeline.calibration import Calibration
 from ..utils.errors import Message, Option
 from ..utils.kernel import torch_threads
 from .average import MovingAverage
+from .cores import share_cores
 from .loss import masked_cross_entropy
 from .optimizer import Muon
-from .processes import gather
+from .processes import Processes
 from .run_folder import RunFolder
 from .samples import Samples, seed_everything, spread
 from .signals import deferred_signals
+from .team import Team
 from .validation import Validation
-from .workers import CAN_FORK, made_ahead
-
-if TYPE_CHECKING:
-    from lightning.fabric import Fabric
+from .workers import made_ahead
 
 _WARMUP = 0.05
 _EPOCH_STEPS = (50, 1000)
 _VALIDATIONS = 10
 _SHARES = {'validating': 0.05, 'saving': 0.01}  # Of the time, at most.
 _AGREE_STEPS = 10
-_MAX_WORKERS = 8
 _CALIBRATION_MESHES = 8
 
 
@@ -60,7 +57,7 @@ class Loop:
 
     def __init__(
         self,
-        fabric: 'Fabric',
+        processes: Processes,
         segmenter: Segmenter,
         samples: Samples,
         val: Sequence[Data],
@@ -68,9 +65,12 @@ class Loop:
         max_steps: int | None,
         seed: int,
         folder: RunFolder | None,
+        loggers: Sequence[Any] = (),
+        callbacks: Sequence[Any] = (),
     ) -> None:
-        self.fabric, self.folder = fabric, folder
-        self.segmenter, self.recipe = segmenter.to(fabric.device), segmenter.recipe
+        self.processes, self.folder = processes, folder
+        self._loggers, self._callbacks = loggers, callbacks
+        self.segmenter, self.recipe = segmenter.to(processes.device), segmenter.recipe
         self.samples, self.val = samples, val
         self.max_time, self.max_steps, self.seed = max_time, max_steps, seed
         self._parameters = list(segmenter.parameters())
@@ -82,15 +82,15 @@ class Loop:
         )
         self._average = MovingAverage(self._parameters, self.recipe.ema)
         counts = samples.counts.sum(0).clamp(min=1).float()
-        self._class_weight = (counts**-self.recipe.balance).to(fabric.device)
+        self._class_weight = (counts**-self.recipe.balance).to(processes.device)
         self.step, self.elapsed, self.should_stop, self.signal = 0, 0.0, False, 0
         self.history: list[dict[str, float]] = []
         self._best: dict[str, Any] = {'score': -math.inf}
         self._spent = dict.fromkeys(_SHARES, 0.0)
         self._losses: list[Tensor] = []
         self._is_done = False
-        is_alone = fabric.device.type == 'cpu' and fabric.world_size == 1
-        self._parts = 2 if self.recipe.split_batch and is_alone else 1
+        self._batches: Iterator[Data] | None = None
+        self._batch: Data | None = None
         if folder and (state := folder.load()):
             self._restore(state)
 
@@ -103,103 +103,103 @@ class Loop:
     def run(self) -> None:
         """Trains until the budget is spent or a signal comes, and leaves the segmenter
         with its best weights."""
-        workers, self._threads = self._share_cores()
         self._is_done = self.progress >= 1
-        self.fabric.call('on_train_start', loop=self)
+        self._call('on_train_start')
+        self._cores = cores = share_cores(self.recipe, self.processes)
+        self._model = self.processes.wrap(self.segmenter.train())
+        jobs = self._backward, self._update, self._next_batch
+        self._team = Team(self.optimizer, len(cores.sizes), *jobs)
         with (
-            made_ahead(self._make_batch, self.step * self._parts, workers) as batches,
-            ThreadPoolExecutor(1) as self._background,
+            ExitStack() as self._workers,
+            self._team.started(cores.threads),
             deferred_signals() as self._signals,
         ):
-            # DDP for several devices, and no wrapper for one.
-            model = self.fabric.strategy.setup_module(self.segmenter.train())
             self._start = time.monotonic() - self.elapsed
             while not (self._is_done or self.signal):
-                self._train_epoch(model, batches)
+                self._train_epoch()
                 self._end_epoch()
         if not self.signal:
             self._keep_best()
-        self.fabric.call('on_train_end', loop=self)
+        self._call('on_train_end')
 
-    def _share_cores(self) -> tuple[int, int]:
-        """The number of workers, and of the threads that they leave to the step."""
-        cores, workers = torch.get_num_threads(), self.recipe.workers
-        if workers is None:
-            parts = 4 if self.fabric.device.type == 'cpu' else 2
-            workers = min(max(cores // parts, 1), cores - 1, _MAX_WORKERS)
-        workers = workers if CAN_FORK else 0
-        return workers, max((cores - workers) // self._parts, 1)
+    def _call(self, hook: str) -> None:
+        for callback in self._callbacks:
+            if method := getattr(callback, hook, None):
+                method(loop=self)
 
-    def _make_batch(self, number: int) -> Data:
-        key = self.seed, self.fabric.global_rank, number
-        size = -(-self.recipe.batch_size // self._parts)
+    def _make_batch(self, part: int, step: int) -> Data:
+        sizes = self._cores.sizes
+        key = self.seed, self.processes.rank, step * len(sizes) + part
         with torch_threads(1):  # As in a worker: sums depend on the number.
-            return self.samples.batch(size, *key)
+            return self.samples.batch(sizes[part], *key)
 
-    def _train_epoch(self, model: torch.nn.Module, batches: Iterator[Data]) -> None:
+    def _next_batch(self, part: int) -> Data:
+        if self._batches is None:  # The process of each part has its own workers.
+            make = partial(self._make_batch, part)
+            ahead = made_ahead(make, self.step, self._cores.workers)
+            self._batches = self._workers.enter_context(ahead)
+        if self._batch is None:
+            self._batch = next(self._batches)
+        return self._batch
+
+    def _train_epoch(self) -> None:
         least, most = _EPOCH_STEPS
-        size = self.recipe.batch_size * self.fabric.world_size
+        size = self.recipe.batch_size * self.processes.size
         length = min(max(len(self.samples) // size, least), most)
-        with torch_threads(self._threads):
+        with torch_threads(self._cores.threads):
             for _ in range(length - self.step % length):
-                self._train_step(model, [*islice(batches, self._parts)])
-                self.fabric.call('on_train_batch_end', loop=self)
+                self._losses.append(self._team.step(self.step, self._rate()))
+                self.step += 1
+                self._average.update(self.step)
+                self._call('on_train_batch_end')
                 self._check_clock()
                 if self._is_done or self.signal:
                     break
 
-    def _train_step(self, model: torch.nn.Module, parts: list[Data]) -> None:
-        device, done = self.fabric.device, self.progress
-        # Dropout then repeats, whoever made the batch and wherever a run resumed.
-        seed_everything(self.seed, self.fabric.global_rank, self.step, 1)
-        if device.type == 'cuda':
-            torch.cuda.manual_seed(torch.initial_seed())
-        factor = min(0.01 + done / _WARMUP, 1) * (1 + math.cos(math.pi * done)) / 2
+    def _rate(self) -> float:
         if self.recipe.lr_decay is not None:
-            factor = self.recipe.lr_decay ** (self.step // 1000)
-        for group in self.optimizer.param_groups:
-            group['lr'] = self.recipe.lr * factor
+            return self.recipe.lr * self.recipe.lr_decay ** (self.step // 1000)
+        done = self.progress
+        factor = min(0.01 + done / _WARMUP, 1) * (1 + math.cos(math.pi * done)) / 2
+        return self.recipe.lr * factor
 
-        loss = self._loss(model, parts[0])
-        if len(parts) == 1:
-            loss.backward()
-        else:
-            # Only forward passes draw random numbers, and they stay in order. The sum
-            # of two gradients does not depend on which comes first.
-            first = self._background.submit((loss / 2).backward)
-            second = self._loss(model, parts[1])
-            (second / 2).backward()
-            first.result()
-            loss = (loss + second) / 2
+    def _backward(self, part: int, step: int) -> Tensor:
+        batch, self._batch = self._next_batch(part), None
+        # Dropout then repeats, whoever made the batch and wherever a run resumed.
+        seed_everything(self.seed, self.processes.rank, step, 1 + part)
+        if self.processes.device.type == 'cuda':
+            torch.cuda.manual_seed(torch.initial_seed())
+        loss = self._loss(batch) * (self._cores.sizes[part] / self.recipe.batch_size)
+        loss.backward()
+        return loss.detach()
+
+    def _update(self, lr: float) -> None:
+        for group in self.optimizer.param_groups:
+            group['lr'] = lr
         if not self.recipe.muon:
             torch.nn.utils.clip_grad_norm_(self._parameters, 1.0, foreach=True)
         self.optimizer.step()
-        for parameter in self._parameters:
-            parameter.grad = None
-        self._losses.append(loss.detach())
-        self.step += 1
-        self._average.update(self.step)
 
-    def _loss(self, model: torch.nn.Module, batch: Data) -> Tensor:
-        if self.fabric.device.type == 'cuda':
-            batch = batch.pin_memory().to(self.fabric.device, non_blocking=True)
+    def _loss(self, batch: Data) -> Tensor:
+        if self.processes.device.type == 'cuda':
+            batch = batch.pin_memory().to(self.processes.device, non_blocking=True)
         y = batch.pop('y')  # The network does not get to see it.
         smoothing, weight = self.recipe.label_smoothing, batch.get('weight')
         return masked_cross_entropy(
-            model(batch), y, self._class_weight, smoothing, weight
+            self._model(batch), y, self._class_weight, smoothing, weight
         )
 
     def _check_clock(self) -> None:
         """Several processes must stop at one step, so now and then they agree."""
-        if self.fabric.world_size == 1 or self.step % _AGREE_STEPS == 0:
+        if self.processes.size == 1 or self.step % _AGREE_STEPS == 0:
             now = time.monotonic() - self._start, self.should_stop, self._signals[:1]
-            elapsed, stop, signals = map(max, zip(*gather(self.fabric, now)))
+            elapsed, stop, signals = map(max, zip(*self.processes.gather(now)))
             self.elapsed, self._is_done = elapsed, stop
             self.signal = max(signals, default=0)
         self._is_done |= self.progress >= 1
 
     def _end_epoch(self) -> None:
-        losses = gather(self.fabric, float(torch.stack(self._losses).mean()))
+        losses = self.processes.gather(float(torch.stack(self._losses).mean()))
         self._losses.clear()
         if not math.isfinite(loss := sum(losses) / len(losses)):
             text = 'training has diverged, since the loss is not finite; lower '
@@ -209,9 +209,9 @@ class Loop:
             with self._timed('validating'), self._average.applied():
                 row |= self._select()
         self.history.append(row)
-        if self.fabric.is_global_zero:
-            self.fabric.log_dict({k: row[k] for k in row if k != 'step'}, self.step)
-        self.fabric.call('on_train_epoch_end', loop=self)
+        for logger in self._loggers if self.processes.rank == 0 else ():
+            logger.log_metrics({k: row[k] for k in row if k != 'step'}, self.step)
+        self._call('on_train_epoch_end')
         if self._is_done or self.signal or self._can_afford('saving'):
             with self._timed('saving'):
                 self._save()
@@ -220,7 +220,7 @@ class Loop:
     def _timed(self, job: str) -> Iterator[None]:
         start = time.monotonic()
         yield
-        self._spent[job] += max(gather(self.fabric, time.monotonic() - start))
+        self._spent[job] += max(self.processes.gather(time.monotonic() - start))
 
     def _can_afford(self, job: str) -> bool:
         return self._spent[job] <= _SHARES[job] * self.elapsed
@@ -233,9 +233,9 @@ class Loop:
 
     def _validate(self, meshes: Sequence[int], views: int) -> Validation:
         """Each process scores its share of the meshes; none is scored twice."""
-        share = meshes[self.fabric.global_rank :: self.fabric.world_size]
+        share = meshes[self.processes.rank :: self.processes.size]
         own = Validation.of(self.segmenter, (self.val[i] for i in share), views)
-        return Validation.joined(gather(self.fabric, own))
+        return Validation.joined(self.processes.gather(own))
 
     def _select(self) -> dict[str, float]:
         """Validates, and keeps the weights unless earlier ones were better."""
@@ -243,7 +243,7 @@ class Loop:
         if scores.mean_iou >= self._best['score']:
             weights = copy.deepcopy(self.segmenter.state_dict())
             self._best = {'score': scores.mean_iou, 'weights': weights, 'nodes': nodes}
-            if self.folder and self.fabric.is_global_zero and not self._is_done:
+            if self.folder and self.processes.rank == 0 and not self._is_done:
                 save_model(self.segmenter, self.folder.best)
         names = ('accuracy', 'mean_f1', 'mean_iou') if len(self.val) else ()
         return {name: getattr(scores, name) for name in names}
@@ -263,11 +263,11 @@ class Loop:
         self.segmenter.eval()
 
     def _save(self) -> None:
-        if self.folder is None or not self.fabric.is_global_zero:
+        if self.folder is None or self.processes.rank != 0:
             return
         state = {
             'weights': self.segmenter.state_dict(),
-            'optimizer': self.optimizer.state_dict(),
+            'optimizer': self._team.optimizer_state(),
             'average': self._average.values,
             'run': (self.step, self.elapsed, self.history, self._best),
         }

@@ -1,5 +1,5 @@
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import torch
@@ -10,15 +10,25 @@ from ..utils.precision import fast_bfloat16
 _MIN_SIDE = 32
 _MATRIX_LR = 10 / 3
 _MOMENTUM = 0.9
-_QUINTIC = (3.4445, -4.775, 2.0315)
+# The coefficients of x, x^3 and x^5. Each polynomial is the closest to 1 on the range
+# that the one before leaves, widened by 2% for rounding. Together they take any value
+# from 0.007 to 1 into the range from 0.6 to 1.4.
+_POLYNOMIALS = (
+    (8.0599, -22.7327, 16.1643),
+    (3.74, -2.6885, 0.5004),
+    (2.9206, -2.1103, 0.4396),
+)
+_LEAST_BFLOAT16 = 1_500_000  # Multiplications in a product, to repay its slower call.
 
 
 class Muon(torch.optim.AdamW):
     """Jordan et al.'s Muon for matrices of 32 x 32 or more, and AdamW for the rest.
 
-    Muon steps along the momentum with its singular values set near 1. It is
-    ``torch.optim.Muon`` on all matrices of one shape at once: for a small model on a
-    CPU, taking them one by one costs more than the gradients do.
+    Muon steps along the momentum with its singular values set near 1. Unlike
+    ``torch.optim.Muon``, this takes all matrices of one shape at once, and needs three
+    Newton-Schulz iterations instead of five, since each has coefficients of its own
+    (Amsel et al., "The Polar Express"). For a small model on a CPU, the usual way
+    costs more than the gradients do.
 
     Args:
         params: The parameters.
@@ -39,33 +49,55 @@ class Muon(torch.optim.AdamW):
         for param in (p for p in params if p.requires_grad):
             is_matrix = param.dim() == 2 and min(param.shape) >= _MIN_SIDE
             by_shape[param.shape if is_matrix else None].append(param)
-        groups = [
+        groups: list[dict[str, Any]] = [
             {'params': p, 'muon': key is not None, 'interval': interval, 'calls': 0}
             for key, p in by_shape.items()
         ]
+        matrices = [group for group in groups if group['muon']]
+        for group, turn in zip(matrices, _deal(matrices, [0] * interval)):
+            group['calls'] = turn
         super().__init__(groups, lr, (0.9, 0.98), weight_decay=weight_decay, fused=True)
         # Fused AdamW tells GradScaler that it unscales and skips overflows by itself,
         # which the matrices' step does not.
         self._step_supports_amp_scaling = False
 
+    def owners(self, count: int) -> list[int]:
+        """For each parameter group, which of ``count`` processes should step it, so
+        that all have about as much to do in every step."""
+        groups, owners = self.param_groups, [count - 1] * len(self.param_groups)
+        others = sum(_cost(group) for group in groups if not group['muon'])
+        turns = defaultdict(list)
+        for number, group in enumerate(groups):
+            if group['muon']:
+                turns[group['calls'] % group['interval']].append(number)
+        for numbers in turns.values():
+            dealt = _deal([groups[n] for n in numbers], [0] * (count - 1) + [others])
+            for number, owner in zip(numbers, dealt):
+                owners[number] = owner
+        return owners
+
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         with torch.enable_grad():
             loss = None if closure is None else closure()
-        for turn, group in enumerate(self.param_groups):
+        groups = self.param_groups
+        live = [g for g in groups if any(p.grad is not None for p in g['params'])]
+        for group in live:
             if group['muon']:
-                self._step_matrices(group, turn)
-        super().step()
+                self._step_matrices(group)
+        try:  # AdamW spends time even on groups without gradients.
+            self.param_groups = [group for group in live if not group['muon']]
+            if self.param_groups:
+                super().step()
+        finally:
+            self.param_groups = groups
         return loss
 
     @torch.no_grad()
-    def _step_matrices(self, group: dict[str, Any], turn: int) -> None:
-        """Uses up the group's gradients, so that AdamW passes it over."""
+    def _step_matrices(self, group: dict[str, Any]) -> None:
         params, state = group['params'], self.state[group['params'][0]]
         grad = torch.stack(
             [torch.zeros_like(p) if p.grad is None else p.grad for p in params]
         )
-        for param in params:
-            param.grad = None
         if not state:
             state.update(step=torch.zeros(()), momentum=torch.zeros_like(grad))
         if 'waiting' in state:
@@ -73,7 +105,7 @@ class Muon(torch.optim.AdamW):
         # Not state['step'], which loading moves to the device of a fused optimizer.
         group['calls'] += 1
         interval = group['interval']
-        if (group['calls'] + turn) % interval:
+        if group['calls'] % interval:
             state['waiting'] = grad
             return
         decay, lr = _MOMENTUM**interval, _MATRIX_LR * group['lr'] * interval
@@ -86,14 +118,36 @@ class Muon(torch.optim.AdamW):
         )
 
 
+def _cost(group: dict[str, Any]) -> float:
+    """About the microseconds that a group's step takes on one core."""
+    params = group['params']
+    if not group['muon']:
+        return 100 + 5 * len(params)
+    return 150 + len(params) * params[0].numel() * min(params[0].shape) / 10_000
+
+
+def _deal(groups: Sequence[dict[str, Any]], loads: Sequence[float]) -> list[int]:
+    """Gives each group, from the costliest, to the place with the least load."""
+    loads, places = list(loads), [0] * len(groups)
+    for number in sorted(range(len(groups)), key=lambda n: -_cost(groups[n])):
+        places[number] = loads.index(min(loads))
+        loads[places[number]] += _cost(groups[number])
+    return places
+
+
 def _orthogonal(matrices: Tensor) -> Tensor:
-    """Five Newton-Schulz steps on ``[B, M, N]``."""
+    """``[B, M, N]`` with the same singular vectors, and singular values near 1."""
     is_tall = matrices.size(1) > matrices.size(2)
-    x = matrices.mT if is_tall else matrices
-    x = x / (x.norm(dim=(1, 2), keepdim=True) + 1e-9)
-    x = x.bfloat16() if fast_bfloat16(x.device) else x
-    a, b, c = _QUINTIC
-    for _ in range(5):
-        gram = x @ x.mT
-        x = x.baddbmm(gram.baddbmm(gram, gram, beta=b, alpha=c), x, beta=a)
-    return (x.mT if is_tall else x).to(matrices.dtype)
+    is_large = matrices.numel() * min(matrices.shape[1:]) >= _LEAST_BFLOAT16
+    x = matrices
+    if (is_large or not x.is_cpu) and fast_bfloat16(x.device):
+        x = x.bfloat16()
+    for number, (a, b, c) in enumerate(_POLYNOMIALS):
+        gram = x.mT.bmm(x) if is_tall else x.bmm(x.mT)
+        if number == 0:
+            # This bounds the largest singular value more tightly than the norm of x.
+            size = torch.linalg.vector_norm(gram, dim=(1, 2), keepdim=True).add_(1e-18)
+            x, gram = x * size.rsqrt(), gram.div_(size)
+        gram = gram.baddbmm(gram, gram, beta=b, alpha=c)
+        x = x.baddbmm(x, gram, beta=a) if is_tall else x.baddbmm(gram, x, beta=a)
+    return x.to(matrices.dtype)

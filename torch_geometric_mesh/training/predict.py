@@ -17,6 +17,7 @@ from ..utils.errors import naming, raise_together
 from ..utils.files import PathLike
 from ..utils.kernel import thread_stream
 from .neighbors import Neighbors, files_at_once
+from .processes import Processes
 from .result_files import ResultFiles, result_paths, write_summary
 
 FORMATS = ('ply', 'obj', 'glb', 'vtp')
@@ -65,13 +66,9 @@ def predict(
         raise ValueError(f"'format' must be one of {FORMATS}, got {format!r}")
     check_scene_options(scale, up)
     results = result_paths(meshes, Path(out), f'.{format or "ply"}')
-    jobs, fabric = list(results.items()), None
-    if devices * num_nodes > 1:
-        from .processes import gather_and_close, launch
-
-        fabric = launch(devices, num_nodes)
-        jobs = jobs[fabric.global_rank :: fabric.world_size]
-    segmenter = as_segmenter(model, None if fabric is None else fabric.device)
+    processes = Processes(devices, num_nodes)
+    jobs = list(results.items())[processes.rank :: processes.size]
+    segmenter = as_segmenter(model, processes.device if processes.size > 1 else None)
 
     neighbors = Neighbors([*results], segmenter.eval().recipe.context / (scale or 1))
 
@@ -101,11 +98,12 @@ def predict(
 
     outcomes = thread_stream(attempt, jobs, files_at_once([*results]))
     bar = tqdm(outcomes, 'Predicting', len(jobs), disable=None if log else True)
-    errors = [error for error in bar if error]
-    is_first = fabric is None or fabric.global_rank == 0
-    if fabric is not None:
-        errors = gather_and_close(fabric, errors)
-    if is_first and len(errors) < len(results):
+    shares = processes.gather([error for error in bar if error])
+    processes.close()
+    if processes.rank != 0:
+        return list(results.values())
+    errors = [error for share in shares for error in share]
+    if len(errors) < len(results):
         table = write_summary(Path(out))
         if log:
             print(

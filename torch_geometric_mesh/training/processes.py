@@ -1,9 +1,9 @@
-"""Lightning Fabric, which starts and joins the processes of several devices."""
+"""The processes of several devices, which Lightning Fabric starts and joins."""
 
 import logging
 import os
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
@@ -14,6 +14,64 @@ from ..utils.precision import best_device
 
 if TYPE_CHECKING:
     from lightning.fabric import Fabric
+
+
+def is_first_process(devices: int, num_nodes: int) -> bool:
+    """Whether this process will have rank 0, before or after the others start."""
+    names = 'LOCAL_RANK', 'NODE_RANK', 'GROUP_RANK'
+    return devices * num_nodes == 1 or not any(int(os.getenv(n, 0)) for n in names)
+
+
+class Processes:
+    """Starts a process for each further device, which runs the program anew.
+
+    Attributes:
+        size: The number of processes on all machines.
+        rank: This one's number, from 0.
+        device: Its device.
+    """
+
+    def __init__(self, devices: int = 1, num_nodes: int = 1) -> None:
+        self.size, self.rank, self.device = devices * num_nodes, 0, best_device()
+        self._fabric = None
+        if self.size != 1:
+            self._fabric = _launch(devices, num_nodes)
+            self.rank, self.device = self._fabric.global_rank, self._fabric.device
+
+    def wrap(self, module: torch.nn.Module) -> torch.nn.Module:
+        """The module in DDP, if there are several processes."""
+        return self._fabric.strategy.setup_module(module) if self._fabric else module
+
+    def gather(self, item: Any) -> list:
+        """Each process's ``item``, by rank."""
+        if self._fabric is None:
+            return [item]
+        return [self._fabric.broadcast(item, rank) for rank in range(self.size)]
+
+    def close(self) -> None:
+        if self._fabric is not None:
+            # A thread of gloo's that is still busy at Python's exit aborts the process.
+            self._fabric.barrier()
+            torch.distributed.destroy_process_group()
+
+
+def _launch(devices: int, num_nodes: int) -> 'Fabric':
+    # Imported late: it takes a second, which one device need not wait for.
+    from lightning.fabric import Fabric
+    from lightning.fabric.plugins.environments import LightningEnvironment
+    from lightning.fabric.strategies import DDPStrategy
+
+    with _quiet():
+        fabric = Fabric(
+            accelerator=best_device().type,
+            strategy=DDPStrategy(timeout=timedelta(days=7)),  # Shares may be uneven.
+            devices=devices,
+            num_nodes=num_nodes,
+            # Given no environment, Fabric would take the ranks from SLURM.
+            plugins=[LightningEnvironment()],
+        )
+        fabric.launch()
+    return fabric
 
 
 @contextmanager
@@ -28,59 +86,3 @@ def _quiet() -> Iterator[None]:
             yield
     finally:
         logger.setLevel(level)
-
-
-def is_first_process(devices: int, num_nodes: int) -> bool:
-    """Whether this process will have rank 0, before or after :func:`launch`."""
-    names = 'LOCAL_RANK', 'NODE_RANK', 'GROUP_RANK'
-    return devices * num_nodes == 1 or not any(int(os.getenv(n, 0)) for n in names)
-
-
-def launch(
-    devices: int,
-    num_nodes: int,
-    loggers: Sequence[Any] = (),
-    callbacks: Sequence[Any] = (),
-) -> 'Fabric':
-    """Starts a process for each further device, which runs the program anew."""
-    # Imported late: it takes a second, which prediction need not wait for.
-    from lightning.fabric import Fabric
-    from lightning.fabric.plugins.environments import LightningEnvironment
-    from lightning.fabric.strategies import DDPStrategy
-
-    strategy: Any = 'auto'
-    if devices * num_nodes > 1:
-        strategy = DDPStrategy(timeout=timedelta(days=7))  # Shares may be uneven.
-    with _quiet():
-        fabric = Fabric(
-            accelerator=best_device().type,
-            strategy=strategy,
-            devices=devices,
-            num_nodes=num_nodes,
-            # Given no environment, Fabric would take the ranks from SLURM.
-            plugins=[LightningEnvironment()],
-            loggers=list(loggers),
-            callbacks=list(callbacks),
-        )
-        fabric.launch()
-    return fabric
-
-
-def gather(fabric: 'Fabric', item: Any) -> list:
-    """Each process's ``item``, by rank."""
-    return [fabric.broadcast(item, rank) for rank in range(fabric.world_size)]
-
-
-def close(fabric: 'Fabric') -> None:
-    """Ends :func:`launch`."""
-    if fabric.world_size > 1:
-        # A thread of gloo's that is still busy when Python exits aborts the process.
-        fabric.barrier()
-        torch.distributed.destroy_process_group()
-
-
-def gather_and_close(fabric: 'Fabric', items: list) -> list:
-    """Ends :func:`launch`. The first process gets all items, and the others none."""
-    shares = gather(fabric, items)
-    close(fabric)
-    return [item for share in shares for item in share] if fabric.is_global_zero else []

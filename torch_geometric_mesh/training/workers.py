@@ -1,27 +1,16 @@
-"""Long-lived processes that make batches ahead of the step.
+"""Long-lived processes that make batches ahead of the step."""
 
-Threads would not do. Transforms are mostly Python and small operators, which take
-turns with the step at the interpreter's lock, and they draw from global generators,
-so that a run with threads would not repeat.
-"""
-
-import multiprocessing
 import os
 import pickle
-import signal
-import sys
-import traceback
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from itertools import count
 from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
 
-import torch
-from torch import Tensor
+from .forks import dump, forked, receive, send
 
-# Elsewhere a new process would run the user's script again, and copy all meshes.
-CAN_FORK = sys.platform == 'linux'
 _DEPTH = 3  # Batches that each worker may be ahead.
 
 
@@ -42,24 +31,13 @@ def made_ahead(
         yield map(make, count(first))
         return
     with ExitStack() as stack:
-        slots: list[_Slot] = []
-        for _ in range(workers):
-            ours, theirs = multiprocessing.Pipe()
-            stack.enter_context(ours)
-            for _ in range(_DEPTH):
-                slots.append(_Slot(ours, os.memfd_create('batch')))
-                stack.callback(os.close, slots[-1].file)
-            process = multiprocessing.get_context('fork').Process(
-                target=_serve, args=(make, theirs, slots), daemon=True
-            )
-            with theirs:
-                process.start()
-            stack.callback(process.join)
-            stack.callback(process.kill)
+        files = [os.memfd_create('batch') for _ in range(workers * _DEPTH)]
+        for file in files:
+            stack.callback(os.close, file)
+        serve = partial(_serve, make)
+        ends = [stack.enter_context(forked(serve)) for _ in range(workers)]
         # In turn, so that each worker has one of the next batches.
-        yield _in_order(
-            make, first, [s for i in range(_DEPTH) for s in slots[i::_DEPTH]]
-        )
+        yield _in_order(make, first, [*map(_Slot, ends * _DEPTH, files)])
 
 
 def _in_order(
@@ -72,64 +50,30 @@ def _in_order(
     def order(slot: _Slot) -> None:
         number = next(unassigned)
         ordered[number] = slot
-        slot.worker.send((number, slot.file))
+        send(slot.worker, (number, slot.file))
 
-    try:
-        for slot in slots:
-            order(slot)
-        for number in count(first):
-            if number in own:
-                yield own.pop(number)
-                continue
-            slot = ordered.pop(number)
-            if len(own) < _DEPTH and not slot.worker.poll():  # Help, and not wait.
-                later = next(unassigned)
-                own[later] = make(later)
-            if (failure := slot.worker.recv()) is not None:
-                make(number)  # Raises the worker's error here, with its traceback.
-                raise ChildProcessError(f'a worker failed to make a sample: {failure}')
-            with open(slot.file, 'rb', closefd=False) as file:
-                file.seek(0)
-                item = pickle.load(file)
-            order(slot)
-            yield item
-    except (EOFError, ConnectionError):
-        raise ChildProcessError(
-            'a process that made samples was killed, perhaps for lack of memory'
-        ) from None
+    for slot in slots:
+        order(slot)
+    for number in count(first):
+        if number in own:
+            yield own.pop(number)
+            continue
+        slot = ordered.pop(number)
+        if len(own) < _DEPTH and not slot.worker.poll():  # Help, and not wait.
+            later = next(unassigned)
+            own[later] = make(later)
+        receive(slot.worker)
+        with open(slot.file, 'rb', closefd=False) as file:
+            file.seek(0)
+            item = pickle.load(file)
+        order(slot)
+        yield item
 
 
-def _serve(make: Callable[[int], Any], parent: Connection, slots: list[_Slot]) -> None:
-    for slot in slots:  # So that the parent's death closes the connection.
-        slot.worker.close()
-    for number in (signal.SIGINT, signal.SIGTERM):  # The parent saves, and ends this.
-        signal.signal(number, signal.SIG_IGN)
-    torch.set_num_threads(1)
-    with suppress(EOFError, ConnectionError):
-        while True:
-            parent.send(_write(make, *parent.recv()))
-
-
-def _write(make: Callable[[int], Any], number: int, descriptor: int) -> str | None:
-    try:
+def _serve(make: Callable[[int], Any], parent: Connection) -> None:
+    while True:
+        number, descriptor = receive(parent)
         with open(descriptor, 'wb', closefd=False) as file:
             file.seek(0)
-            _Pickler(file, pickle.HIGHEST_PROTOCOL).dump(make(number))
-    except Exception as error:
-        return traceback.format_exception_only(error)[-1]
-    return None
-
-
-class _Pickler(pickle.Pickler):
-    """Sends tensors as NumPy's arrays, which is many times as fast as torch's way."""
-
-    def reducer_override(self, value: Any) -> Any:
-        if type(value) is Tensor:
-            with suppress(TypeError, RuntimeError):  # Such as a sparse tensor.
-                return _tensor, (value.numpy(),)
-        return NotImplemented
-
-
-def _tensor(array: Any) -> Tensor:
-    # In torch's own memory: BLAS rounds differently at another alignment.
-    return torch.from_numpy(array).clone()
+            dump(make(number), file)
+        send(parent)

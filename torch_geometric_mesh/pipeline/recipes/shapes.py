@@ -100,7 +100,7 @@ def for_shapes(data: Traits) -> Recipe:
         cleanup=[_cleanup(parts, faces, bool(data.colors))] if meshes else [],
         colors=data.colors,
         batch_size=data.batch_size(1 if has_many_parts else 2),
-        split_batch=faces > _FINE and not has_many_parts,
+        split_batch=True,
         lr=3e-3,
         weight_decay=0.05,
         muon=True,

@@ -1,0 +1,43 @@
+"""How a machine's cores are shared out for training."""
+
+from math import ceil
+from typing import NamedTuple
+
+import torch
+
+from ..pipeline import Recipe
+from .forks import can_fork
+from .processes import Processes
+
+_MAX_PARTS = 8
+_MAX_WORKERS = 8
+
+
+class Cores(NamedTuple):
+    """Who works on a batch.
+
+    Attributes:
+        sizes: The samples in each of its parts, which each have a process.
+        workers: For each part, the further processes that make its samples.
+        threads: For each part, the threads that run the network.
+    """
+
+    sizes: list[int]
+    workers: int
+    threads: int
+
+
+def share_cores(recipe: Recipe, processes: Processes) -> Cores:
+    cores, size, parts = torch.get_num_threads(), recipe.batch_size, 1
+    # Where there is an accelerator, autograd has threads that do not survive a fork.
+    is_alone = processes.size == 1 and not torch.accelerator.is_available()
+    if recipe.split_batch and is_alone and can_fork():
+        largest = ceil(size / min(cores, _MAX_PARTS))
+        parts = ceil(size / largest)
+    cores, workers = cores // parts, recipe.workers
+    if workers is None:
+        wanted = cores // (4 if processes.device.type == 'cpu' else 2)
+        workers = min(max(wanted, 1), cores - 1, _MAX_WORKERS)
+    workers = workers if can_fork() else 0
+    sizes = [len(range(part, size, parts)) for part in range(parts)]
+    return Cores(sizes, workers, max(cores - workers, 1))

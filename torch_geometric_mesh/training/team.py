@@ -1,0 +1,191 @@
+"""Processes on one CPU that take each training step together."""
+
+import mmap
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from itertools import combinations
+from multiprocessing import Pipe
+from multiprocessing.connection import Connection
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .forks import forked, receive, send
+from .optimizer import Muon
+
+_ALIGNMENT = 64  # Bytes, as in torch's own memory.
+
+
+class Team:
+    """This process and ``size - 1`` forked ones, whose parameters are in shared memory.
+
+    In a step, each takes the gradient of its part of the batch. Then each adds up all
+    parts' gradients for some of the optimizer's groups, in a fixed order, and updates
+    those. So a run repeats exactly, and the optimizer's work is shared too. Buffers,
+    such as those of batch norms, are this process's own.
+
+    Args:
+        optimizer: On a CPU, unless ``size`` is 1.
+        size: The number of processes.
+        backward: Takes the gradients of a part, given its number and the step's, and
+            returns its share of the loss.
+        update: Steps the optimizer on the gradients that there are, given the rate.
+        meanwhile: Useful work for a part that would wait for the others.
+    """
+
+    def __init__(
+        self,
+        optimizer: torch.optim.Optimizer,
+        size: int,
+        backward: Callable[[int, int], Tensor],
+        update: Callable[[float], None],
+        meanwhile: Callable[[int], Any],
+    ) -> None:
+        self._optimizer, self._size, self._part = optimizer, size, 0
+        self._backward, self._update, self._meanwhile = backward, update, meanwhile
+        self._groups = [
+            [p for p in group['params'] if p.requires_grad]
+            for group in optimizer.param_groups
+        ]
+        # AdamW's gradients are clipped by their joint norm, so they stay together.
+        is_muon = isinstance(optimizer, Muon)
+        self._owners = optimizer.owners(size) if is_muon else [0] * len(self._groups)  # type: ignore[attr-defined]
+        self._others: list[Connection] = []
+
+    @contextmanager
+    def started(self, threads: int) -> Iterator[None]:
+        """Inside, the other processes are there, each with so many threads."""
+        if self._size == 1:
+            yield
+            return
+        parameters = [p for group in self._groups for p in group]
+        self._gradients = [
+            [_Block(group) for _ in range(self._size)] for group in self._groups
+        ]
+        with ExitStack() as stack:
+            stack.enter_context(_in_shared_memory(parameters))
+            links = {pair: Pipe() for pair in combinations(range(1, self._size), 2)}
+            others = [
+                stack.enter_context(forked(partial(self._serve, part, links, threads)))
+                for part in range(1, self._size)
+            ]
+            _keep_own(links, 0)
+            self._others = others
+            stack.callback(others.clear)
+            yield
+
+    def step(self, number: int, lr: float) -> Tensor:
+        """Takes a step, and returns its loss."""
+        for other in self._others:
+            send(other, (number, lr))
+        loss = self._take_part(number, lr)
+        for other in self._others:
+            receive(other)
+        return loss
+
+    def optimizer_state(self) -> dict[str, Any]:
+        """The optimizer's ``state_dict``, with each group's from its own process."""
+        for other in self._others:
+            send(other, None)
+        states = [self._optimizer.state_dict(), *map(receive, self._others)]
+        out: dict[str, Any] = {'state': {}, 'param_groups': []}
+        for number, owner in enumerate(self._owners):
+            group, state = states[owner]['param_groups'][number], states[owner]['state']
+            out['param_groups'].append(group)
+            out['state'] |= {key: state[key] for key in group['params'] if key in state}
+        return out
+
+    def _serve(self, part: int, links: dict, threads: int, first: Connection) -> None:
+        torch.set_num_threads(threads)
+        self._part, self._others = part, [first, *_keep_own(links, part)]
+        while True:
+            if (order := receive(first)) is None:
+                send(first, self._optimizer.state_dict())
+            else:
+                self._take_part(*order)
+                send(first)
+
+    def _take_part(self, number: int, lr: float) -> Tensor:
+        loss = self._backward(self._part, number)
+        if self._others:
+            loss = loss + self._exchange(float(loss))
+        self._update(lr)
+        for group in self._groups:
+            for parameter in group:
+                parameter.grad = None
+        return loss
+
+    def _exchange(self, loss: float) -> float:
+        """Leaves this process with the whole gradients of its own groups and no others,
+        and returns the other parts' loss."""
+        for group, blocks in zip(self._groups, self._gradients):
+            blocks[self._part].take_gradients(group)
+        for other in self._others:
+            send(other, loss)
+        if not all(other.poll() for other in self._others):
+            self._meanwhile(self._part)
+        others = sum(map(receive, self._others))
+        for group, blocks, owner in zip(self._groups, self._gradients, self._owners):
+            if owner == self._part:
+                blocks[owner].give_sum(group, blocks)
+        return others
+
+
+class _Block:
+    """Shared memory for tensors like the given ones.
+
+    It is an anonymous mapping, since containers allow little in ``/dev/shm``.
+    """
+
+    def __init__(self, like: Sequence[Tensor]) -> None:
+        self.views, self._flat = list(like), []
+        for dtype in dict.fromkeys(tensor.dtype for tensor in like):
+            numbers = [n for n, tensor in enumerate(like) if tensor.dtype == dtype]
+            unit = _ALIGNMENT // dtype.itemsize
+            sizes = [(like[n].numel() // unit + 1) * unit for n in numbers]
+            memory = mmap.mmap(-1, sum(sizes) * dtype.itemsize)
+            self._flat.append(torch.frombuffer(memory, dtype=dtype))
+            for n, piece in zip(numbers, self._flat[-1].split(sizes)):
+                self.views[n] = piece[: like[n].numel()].view(like[n].shape)
+
+    def take_gradients(self, parameters: Sequence[Tensor]) -> None:
+        """Moves the parameters' gradients here. One that was not used gets zeros."""
+        for view, parameter in zip(self.views, parameters):
+            if parameter.grad is None:
+                view.zero_()
+            else:
+                view.copy_(parameter.grad)
+                parameter.grad = None
+
+    def give_sum(
+        self, parameters: Sequence[Tensor], blocks: Sequence['_Block']
+    ) -> None:
+        """Adds the other blocks to this one, and makes it the parameters' gradients."""
+        for block in blocks:
+            if block is not self:
+                torch._foreach_add_(self._flat, block._flat)
+        for view, parameter in zip(self.views, parameters):
+            parameter.grad = view
+
+
+@contextmanager
+def _in_shared_memory(parameters: Sequence[Tensor]) -> Iterator[None]:
+    for parameter, view in zip(parameters, _Block(parameters).views):
+        parameter.data = view.copy_(parameter.detach())
+    try:
+        yield
+    finally:  # A later fork must not be able to change the trained model.
+        for parameter in parameters:
+            parameter.data = parameter.detach().clone()
+
+
+def _keep_own(links: dict, part: int) -> list[Connection]:
+    """Closes all ends of the links but this part's, so that a process's death is
+    noticed at the other end."""
+    own = []
+    for pair, ends in links.items():
+        for owner, end in zip(pair, ends):
+            own.append(end) if owner == part else end.close()
+    return own
