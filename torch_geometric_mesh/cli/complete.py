@@ -15,7 +15,7 @@ def add_complete_arguments(complete: argparse.ArgumentParser) -> None:
         '--classes',
         type=class_map,
         metavar='MAP',
-        help='names for your labels, as 0=ground,3=roof',
+        help='class names, as ground,roof, or for your labels, as 0=ground,3=roof',
     )
     add('--ignore', type=items, metavar='LABELS', help='labels that stand for none')
     add('--kind', choices=['shape', 'scene'], help='(default: told from the meshes)')

@@ -84,10 +84,10 @@ def _run(command: str, options: dict[str, Any], as_json: bool) -> None:
 
         view(**options)
         print(f'Saved {options["out"]}', file=sys.stderr)
-    elif command == 'complete':
-        from ..labelling import complete
+    elif command in ('complete', 'label'):
+        from .. import labelling
 
-        complete(**options)
+        getattr(labelling, command)(**options)
     elif command == 'evaluate':
         picture, outputs = _picture(options)
         from ..training import evaluate

@@ -4,6 +4,7 @@ from typing import NoReturn
 from .. import __version__
 from .arguments import LABELS, add_processes, add_scale, add_up, items
 from .complete import add_complete_arguments
+from .label import add_label_arguments
 from .train import add_train_arguments
 
 _MODEL = "show labels in this model's classes, merged and ignored as in training"
@@ -64,6 +65,10 @@ def build_parser() -> argparse.ArgumentParser:
     complete = command('complete', 'label all faces from a few labelled ones')
     add_complete_arguments(complete)
     _add_result_arguments(complete)
+
+    add_label_arguments(
+        command('label', 'paint labels in the browser, with completion')
+    )
 
     evaluate = command('evaluate', 'score a model on labelled meshes')
     add = evaluate.add_argument

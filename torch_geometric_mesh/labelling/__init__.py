@@ -3,5 +3,6 @@
 from .complete import complete
 from .completer import Completer, Completion
 from .doubts import Doubt
+from .label import Labelling, label
 
-__all__ = ['Completer', 'Completion', 'Doubt', 'complete']
+__all__ = ['Completer', 'Completion', 'Doubt', 'Labelling', 'complete', 'label']

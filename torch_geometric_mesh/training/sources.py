@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence, Sized
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from ..datasets import Classes, ClassMap, MeshFolder, held_out, held_out_region
 from ..datasets.listing import list_meshes
 from ..io import mesh_digest
 from ..io.classes import Label
+from ..io.results import check_written
 from ..utils.files import PathLike
 
 Meshes = PathLike | Sequence[Data]
@@ -35,6 +37,7 @@ def count_meshes(data: Meshes) -> int:
     """How many meshes there are to train on, before any is held out."""
     if not isinstance(data, str | os.PathLike):
         return len(data)
+    check_written(Path(data).expanduser())  # It would seem to hold too few.
     found = list_meshes(data)
     return len(found.get('train', found.get('all', [])))
 

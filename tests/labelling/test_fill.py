@@ -1,0 +1,29 @@
+import numpy as np
+from meshes import grid
+
+from torch_geometric_mesh.io import read_mesh
+from torch_geometric_mesh.labelling.fill import Fills
+
+
+def mesh_of(save, data):
+    lines = [f'v {x} {y} {z}' for x, y, z in data.pos.tolist()]
+    lines += [f'f {a} {b} {c}' for a, b, c in (data.face.T + 1).tolist()]
+    return read_mesh(save('a.obj', '\n'.join(lines)))
+
+
+def test_a_patch_crosses_roughness_and_ends_at_a_step(save):
+    data = grid(12, 12)
+    data.pos /= data.pos.max() / 12
+    rough = np.random.default_rng(0).normal(0, 0.15, len(data.pos))
+    data.pos[:, 2] = 9 * (data.pos[:, 0] > 6.5) + data.pos.new_tensor(rough)
+    low = np.flatnonzero((data.pos[data.face, 2] < 4).all(0))
+    patch = Fills(mesh_of(save, data)).patch(low[30])
+    assert set(patch) <= set(low) and len(patch) > 0.95 * len(low)
+
+
+def test_a_region_is_connected_and_counts_polygons(save):
+    points = ''.join(f'v {x} {y} 0\n' for x in range(5) for y in range(2))
+    quads = ''.join(f'f {k + 1} {k + 3} {k + 4} {k + 2}\n' for k in range(0, 8, 2))
+    fills = Fills(read_mesh(save('a.obj', points + quads)))
+    assert fills.region(1, np.array([5, 5, 2, 5])).tolist() == [0, 1]
+    assert fills.patch(3).tolist() == [0, 1, 2, 3]

@@ -1,0 +1,121 @@
+"""The completion that follows the strokes, on a thread of its own."""
+
+import threading
+from collections.abc import Callable, Mapping
+from concurrent.futures import CancelledError
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..data import MeshData
+from ..geometry.faces import areas_normals
+from ..io.convert import polygon_starts
+from ..utils.arrays import Array, to_array
+from .completer import Completer
+from .job import Job
+from .news import News
+
+Group = tuple[int, ...]  # The meshes that are on a screen together.
+Values = dict[int, tuple[Array, Array]]  # For a mesh, class ids and their confidence.
+MakeCompleter = Callable[[Callable[[int, int], None]], Completer]
+
+_KEPT = 6  # Completions, so that one that is still on a screen can be accepted.
+
+
+class Draft(NamedTuple):
+    """A group's completion of the job's strokes at ``step``, and the places at which it
+    is least sure."""
+
+    group: Group
+    step: int
+    values: Values
+    doubts: list[dict[str, Any]]
+
+
+class Follower:
+    """Completes the groups that are wanted. Strokes that come meanwhile are followed
+    together. Its methods are called with the lock held.
+
+    Args:
+        job: The labels.
+        meshes: By their names in the job. Their order numbers them.
+        make_completer: It is given a function to which it reports its progress.
+        news: The session's.
+    """
+
+    def __init__(
+        self,
+        job: Job,
+        meshes: Mapping[str, MeshData],
+        make_completer: MakeCompleter,
+        news: News,
+    ) -> None:
+        self._job, self._meshes, self._news = job, meshes, news
+        self._drafts: list[Draft] = []
+        self._wanted: list[Group] = []
+        self.activity = 'Computing features'
+        self.thread = threading.Thread(
+            target=self._run, args=[make_completer], daemon=True
+        )
+
+    def draft(self, group: Group, step: int | None = None) -> Draft | None:
+        """That of a step, or else the newest."""
+        found = (x for x in self._drafts if x.group == group and step in (None, x.step))
+        return next(found, None)
+
+    def want(self, group: Group) -> None:
+        if group not in self._wanted and not self.draft(group, self._job.step):
+            self._wanted.append(group)
+            self._news.notify_all()
+
+    def _run(self, make_completer: MakeCompleter) -> None:
+        news, completer = self._news, None
+        with news.reporting('There is no completion'), suppress(CancelledError):
+            completer = make_completer(self._progress)
+        with news.changing():
+            self.activity = ''
+        while completer is not None:
+            with news:
+                news.wait_for(lambda: self._wanted or news.has_ended)
+                if news.has_ended:
+                    return
+            with news.reporting('The completion has failed'):
+                self._complete(completer)
+
+    def _progress(self, done: int, total: int) -> None:
+        with self._news.changing():
+            if self._news.has_ended:
+                raise CancelledError
+            self.activity = f'Computing features: {done} of {total} meshes are done'
+
+    def _complete(self, completer: Completer) -> None:
+        job, meshes = self._job, list(self._meshes.values())
+        with self._news:
+            draft, classes = Draft(self._wanted[0], job.step, {}, []), job.classes
+            own = [job.places(job.meshes[name].own) for name in self._meshes]
+        try:
+            labels = [
+                y[to_array(mesh.polygon)] if (y >= 0).any() else None
+                for y, mesh in zip(own, meshes)
+            ]
+            done = completer(labels, [x.name for x in classes], only=draft.group)
+            ids = np.array([*(x.id for x in classes), -1], np.int32)
+            for i in draft.group:
+                first = polygon_starts(meshes[i])
+                draft.values[i] = ids[done.y[i][first]], done.confidence[i][first]
+            for x in done.doubts():
+                where = {'mesh': x.mesh, 'radius': x.radius, 'kind': completer.kind}
+                draft.doubts.append(where | _place(meshes[x.mesh], x.face))
+        finally:  # An empty draft keeps a failure from being tried again and again.
+            with self._news:
+                self._drafts = [draft, *self._drafts[: _KEPT - 1]]
+                del self._wanted[0]
+
+
+def _place(mesh: MeshData, triangle: int) -> dict[str, list[float]]:
+    """A triangle's centre in the file's coordinates, and its normal."""
+    corners = to_array(mesh.pos[mesh.face[:, triangle]], np.float64)
+    normal = areas_normals(corners, np.arange(3)[:, None])[1][0]
+    point = corners.mean(0) + to_array(mesh.origin)[0]
+    return {'point': point.tolist(), 'normal': normal.tolist()}

@@ -1,0 +1,285 @@
+"""The classes and labels of a labelling job, as its journal gives them."""
+
+import os
+import re
+import zlib
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from ..datasets.mesh_folder import MAX_CLASSES
+from ..io.classes import Classes, is_id
+from ..io.palette import named_color
+from ..utils.arrays import Array
+from .journal import Entry, Journal, damaged, packed, unpacked
+
+JOURNAL = 'strokes.jsonl'
+
+_MAX_NAME = 100
+
+
+class JobClass(NamedTuple):
+    """``id`` is the class's number in the journal and in mesh files. ``color`` is the
+    ``#rrggbb`` that stood for it in the user's files, if any did."""
+
+    id: int
+    name: str
+    color: str | None = None
+
+
+@dataclass
+class JobMesh:
+    """One mesh of a job. Its arrays have a value for each face of the file.
+
+    Attributes:
+        path: The source.
+        digest: Of its triangles.
+        own: The class id that the user has given, or -1.
+        accepted: The id in the completion that the user has accepted, or -1.
+        percent: That completion's confidence.
+        is_settled: Whether no stroke has touched the mesh since it was accepted.
+    """
+
+    path: Path
+    digest: str
+    own: Array
+    accepted: Array | None = None
+    percent: Array | None = None
+    is_settled: bool = False
+
+    def truth(self) -> tuple[Array, Array]:
+        """The class ids that the user vouches for, or -1, and their confidence."""
+        if self.accepted is None or self.percent is None:
+            return self.own.copy(), (self.own >= 0).astype(np.float32)
+        ids = np.where(self.own >= 0, self.own, self.accepted)
+        percent = np.where(self.own >= 0, 100, self.percent * (ids >= 0))
+        return ids, percent.astype(np.float32) / 100
+
+
+class Job:
+    """Every change goes to the journal first, and then to this state. It is for one
+    thread at a time.
+
+    Attributes:
+        classes: In the order that the page lists them.
+        meshes: By the stem of their files in the job's folder.
+        changed: The meshes whose labels or classes have changed; the caller empties it.
+        step: Counts the changes that a completion has to follow.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.classes: list[JobClass] = []
+        self.meshes: dict[str, JobMesh] = {}
+        self.changed: set[str] = set()
+        self.step = 0
+        self._done: list[Entry] = []
+        self._undone: list[Entry] = []
+        self._past_names: set[str] = set()
+        self._journal = Journal(folder / JOURNAL)
+        for number, entry in enumerate(self._journal.entries, 2):
+            try:
+                self._take(entry)
+            except (LookupError, TypeError, ValueError, zlib.error) as error:
+                self.close()
+                raise damaged(self._journal.path, number) from error
+        self.changed.clear()
+
+    def close(self) -> None:
+        self._journal.close()
+
+    @property
+    def can_undo(self) -> bool:
+        return bool(self._done) and not self._done[-1].get('fixed')
+
+    @property
+    def can_redo(self) -> bool:
+        return bool(self._undone)
+
+    def table(self) -> Classes:
+        return _table(self.classes)
+
+    def places(self, ids: Array) -> Array:
+        """For each class id, its place in :attr:`classes`, or -1 if it has none."""
+        known = np.array([-1, *(x.id for x in self.classes)])
+        order = known.argsort()
+        at = np.searchsorted(known[order], ids).clip(max=len(known) - 1)
+        return np.where(known[order][at] == ids, order[at] - 1, -1).astype(np.int16)
+
+    def register(self, name: str, path: Path, digest: str, ids: Array) -> None:
+        """Adds a mesh with the class ids that it comes with, or notes where one of the
+        job's has moved to."""
+        path, folder = path.resolve(), self.folder.resolve()
+        near = os.path.relpath(path, folder) if path.drive == folder.drive else path
+        entry = {'do': 'mesh', 'name': name, 'path': Path(near).as_posix()}
+        if name not in self.meshes:
+            self._log(entry | {'digest': digest, 'labels': packed(ids)})
+        elif self.meshes[name].path != path:
+            self._log(entry | {'do': 'move'})
+
+    def adopt(self, classes: Classes, needed: Collection[str] = ()) -> None:
+        """Adds those of a model's or a file's classes that are new, for good. One that
+        the user has renamed or deleted comes back only if it is ``needed``."""
+        known = {x.name for x in self.classes} | (self._past_names - set(needed))
+        colors = {i: k for k, i in reversed(classes.lookup.items()) if named_color(k)}
+        after = list(self.classes)
+        for place, (i, name) in enumerate(zip(classes.ids, classes.names)):
+            if name not in known:
+                after.append(JobClass(_free_id(after, i), name, colors.get(place)))
+        if after != self.classes:
+            self._set_classes(after, fixed=True)
+
+    def add_class(self, name: str) -> None:
+        name = _checked_name(name, self.classes)
+        number = _free_id(self.classes, int(name) if is_id(name) else None)
+        self._set_classes([*self.classes, JobClass(number, name)])
+
+    def rename_class(self, number: int, name: str) -> None:
+        name = _checked_name(name, self._without(number))
+        self._set_classes(
+            [x._replace(name=name) if x.id == number else x for x in self.classes]
+        )
+
+    def delete_class(self, number: int) -> None:
+        """Its faces lose their labels."""
+        self._set_classes(self._without(number))
+
+    def paint(self, number: int, faces: Mapping[str, Array]) -> None:
+        """Gives some faces of some meshes a class id, or with -1 takes the user's own
+        labels from them."""
+        if number != -1:
+            self._without(number)
+        new = {k: v[self.meshes[k].own[v] != number] for k, v in faces.items()}
+        if meshes := {k: packed(np.unique(v)) for k, v in new.items() if len(v)}:
+            self._log({'do': 'paint', 'class': number, 'meshes': meshes})
+
+    def accept(self, completions: Mapping[str, tuple[Array, Array]]) -> None:
+        """Takes for truth each face's class id, with its confidence, in some meshes."""
+        meshes = {}
+        for name, (ids, confidence) in completions.items():
+            # Under a stroke there is nothing, so that erasing it leaves nothing.
+            is_kept = (self.meshes[name].own < 0) & (self.places(ids) >= 0)
+            percent = np.round(100 * confidence)
+            meshes[name] = [packed(np.where(is_kept, ids, -1)), packed(percent)]
+        self._log({'do': 'accept', 'meshes': meshes})
+
+    def undo(self) -> list[str]:
+        """Returns the meshes that the undone step had painted or accepted."""
+        if not self.can_undo:
+            return []
+        self._log({'do': 'undo'})
+        return list(self._undone[-1].get('meshes', ()))
+
+    def redo(self) -> list[str]:
+        if not self.can_redo:
+            return []
+        self._log({'do': 'redo'})
+        return list(self._done[-1].get('meshes', ()))
+
+    def _without(self, number: int) -> list[JobClass]:
+        """The other classes, provided that this one exists."""
+        others = [x for x in self.classes if x.id != number]
+        if len(others) == len(self.classes):
+            raise ValueError(f'there is no class with the id {number}')
+        return others
+
+    def _set_classes(self, classes: list[JobClass], fixed: bool = False) -> None:
+        if len(classes) > MAX_CLASSES:
+            raise ValueError(f'at most {MAX_CLASSES} classes are possible')
+        _table(classes)  # It refuses what no file can hold.
+        self._log({'do': 'classes', 'classes': classes, 'fixed': fixed})
+
+    def _log(self, entry: Entry) -> None:
+        self._journal.append(entry)
+        self._take(entry)
+
+    def _take(self, entry: Entry) -> None:
+        """Brings the state up to a line of the journal."""
+        self.step += entry['do'] != 'accept'
+        if entry['do'] == 'move':
+            self.meshes[entry['name']].path = self._source(entry)
+        elif entry['do'] == 'mesh':
+            name, own = entry['name'], unpacked(entry['labels'])
+            self.meshes[name] = JobMesh(self._source(entry), entry['digest'], own)
+            if (own >= 0).any():  # Its classes must not be undone from under it.
+                self._take(
+                    {'do': 'start', 'meshes': {name: entry['labels']}, 'fixed': True}
+                )
+        elif entry['do'] == 'undo':
+            self._undone.append(self._done.pop())
+            self._rebuild(set(self._undone[-1].get('meshes', self.meshes)))
+        else:
+            if entry['do'] == 'redo':
+                entry = self._undone.pop()
+            else:
+                self._undone.clear()
+            self._done.append(entry)
+            self._apply(entry, self.meshes)
+
+    def _source(self, entry: Entry) -> Path:
+        return (self.folder.resolve() / entry['path']).resolve()
+
+    def _rebuild(self, names: Collection[str]) -> None:
+        """Plays the steps that stand again, on these meshes only."""
+        self.classes = []
+        for name in names:
+            old = self.meshes[name]
+            self.meshes[name] = JobMesh(old.path, old.digest, np.full_like(old.own, -1))
+        self.changed.update(names)
+        for entry in self._done:
+            self._apply(entry, names)
+
+    def _apply(self, entry: Entry, names: Collection[str]) -> None:
+        if entry['do'] == 'classes':
+            return self._apply_classes([JobClass(*x) for x in entry['classes']], names)
+        for name in (name for name in entry['meshes'] if name in names):
+            mesh, content = self.meshes[name], entry['meshes'][name]
+            if entry['do'] == 'paint':
+                mesh.own[unpacked(content)] = entry['class']
+            elif entry['do'] == 'start':
+                mesh.own = unpacked(content)
+            else:
+                ids, percent = (unpacked(x).reshape(len(mesh.own)) for x in content)
+                mesh.accepted, mesh.percent = ids, percent.astype(np.uint8)
+            mesh.is_settled = entry['do'] == 'accept'
+            self.changed.add(name)
+
+    def _apply_classes(self, classes: list[JobClass], names: Iterable[str]) -> None:
+        gone = [*{x.id for x in self.classes} - {x.id for x in classes}]
+        self.classes = classes
+        self._past_names.update(x.name for x in classes)
+        self.changed.update(names)
+        for mesh in (self.meshes[name] for name in names if gone):
+            for ids in (x for x in (mesh.own, mesh.accepted) if x is not None):
+                lost = np.isin(ids, gone)
+                ids[lost] = -1
+                mesh.is_settled &= not lost.any()
+
+
+def _table(classes: list[JobClass]) -> Classes:
+    lookup = {x.name: i for i, x in enumerate(classes)}
+    lookup |= {x.color: i for i, x in enumerate(classes) if x.color}
+    lookup |= {str(x.id): i for i, x in enumerate(classes)}
+    return Classes([x.name for x in classes], [x.id for x in classes], lookup)
+
+
+def _free_id(classes: list[JobClass], wish: int | None) -> int:
+    taken = {x.id for x in classes}
+    if wish is not None and wish not in taken:
+        return wish
+    return next(i for i in count() if i not in taken)
+
+
+def _checked_name(name: str, others: list[JobClass]) -> str:
+    name = ' '.join(name.split())
+    if not (0 < len(name) <= _MAX_NAME and name.isprintable()):
+        raise ValueError(f'a class needs a name of 1 to {_MAX_NAME} visible characters')
+    if re.fullmatch(r'(?i)-\d+|nan|unlabell?ed', name):
+        raise ValueError(f'{name!r} is what files call a face without a label')
+    if name.casefold() in (x.name.casefold() for x in others):
+        raise ValueError(f'there is already a class {name!r}')
+    return name

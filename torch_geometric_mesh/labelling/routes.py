@@ -1,0 +1,125 @@
+"""What the painting page may ask for, and the checks of what it sends."""
+
+import json
+import threading
+from collections.abc import Callable
+from importlib.resources import files
+from typing import Any
+
+import numpy as np
+
+from ..utils.arrays import Array
+from ..visualization.colors import class_colors, painted_colors
+from ..visualization.page import page_html
+from ..visualization.scene import Scene
+from .follower import Group
+from .server import Routes
+from .session import Session
+
+_WAIT = 10.0  # Seconds for which a page's question may wait for news.
+
+Request = dict[str, Any]
+
+
+class PageRoutes:
+    """``table`` is for :class:`Server`, and the page's button sets ``finished``."""
+
+    def __init__(self, session: Session, scene: Scene) -> None:
+        self._session, self.finished = session, threading.Event()
+        script, style = _text('link.js') + _text('page.js'), _text('page.css')
+        content = {'scene': scene.description, 'folder': str(session.job.folder)}
+        page = page_html(f'Labelling {session.job.folder}', script, content, style)
+        job, edit = session.job, session.edit
+        actions: dict[str, Callable[[Request], Any]] = {
+            'paint': lambda r: session.paint(_get(r, 'class', int), self._stroke(r)),
+            'patch': lambda r: session.fill_patch(*self._click(r)),
+            'region': lambda r: session.fill_region(*self._click(r), *self._seen(r)),
+            'accept': lambda r: session.accept(*self._seen(r)),
+            'undo': lambda r: [*map(session.names.index, self._known(edit(job.undo)))],
+            'redo': lambda r: [*map(session.names.index, self._known(edit(job.redo)))],
+            'add': lambda r: edit(job.add_class, _get(r, 'name', str)),
+            'rename': lambda r: edit(
+                job.rename_class, _get(r, 'class', int), _get(r, 'name', str)
+            ),
+            'delete': lambda r: edit(job.delete_class, _get(r, 'class', int)),
+            'finish': lambda r: self.finished.set(),
+        }
+        self.table: Routes = {
+            ('GET', ''): lambda _: page,
+            **{('GET', f'blob/{n}'): _constant(x) for n, x in enumerate(scene.blobs)},
+            ('POST', 'state'): self._state,
+            **{('POST', name): self._answering(x) for name, x in actions.items()},
+        }
+
+    def _answering(
+        self, action: Callable[[Request], Any]
+    ) -> Callable[[Request], bytes]:
+        """With the version that holds the change, the page knows when it is shown."""
+
+        def answer(request: Request) -> bytes:
+            result = action(request)
+            return json.dumps(
+                {'result': result, 'version': self._session.version}
+            ).encode()
+
+        return answer
+
+    def _state(self, request: Request) -> bytes:
+        """A line of JSON, padded so that the arrays after it are aligned."""
+        after, known = _get(request, 'after', int), _get(request, 'known', str)
+        state, arrays = self._session.state(self._group(request), after, known, _WAIT)
+        painted = painted_colors(self._session.job.table())
+        colors = class_colors([x['name'] for x in state['classes']], painted)
+        for entry, color in zip(state['classes'], colors):
+            entry['color'] = color
+        line = json.dumps(state).encode()
+        return b''.join(
+            [line, b' ' * (~len(line) % 4), b'\n', *(x.tobytes() for x in arrays)]
+        )
+
+    def _known(self, names: list[str]) -> list[str]:
+        return [name for name in names if name in self._session.names]
+
+    def _group(self, request: Request) -> Group:
+        meshes = _indices(request.get('group'), len(self._session.names), 'mesh')
+        if not len(meshes):
+            raise ValueError("'group' needs a mesh")
+        return tuple(dict.fromkeys(meshes.tolist()))
+
+    def _seen(self, request: Request) -> tuple[Group, int]:
+        return self._group(request), _get(request, 'step', int)
+
+    def _stroke(self, request: Request) -> dict[int, Array]:
+        """``faces`` has a list for each mesh of ``group``."""
+        group, lists = self._group(request), _get(request, 'faces', list)
+        if len(lists) != len(group):
+            raise ValueError("'faces' needs a list for each mesh of 'group'")
+        sizes = (len(self._session.mesh(i).own) for i in group)
+        return {i: _indices(x, n, 'face') for i, x, n in zip(group, lists, sizes)}
+
+    def _click(self, request: Request) -> tuple[int, int, int]:
+        [mesh] = _indices([request.get('mesh')], len(self._session.names), 'mesh')
+        size = len(self._session.mesh(mesh).own)
+        [face] = _indices([request.get('face')], size, 'face')
+        return _get(request, 'class', int), int(mesh), int(face)
+
+
+def _text(name: str) -> str:
+    return files(__package__).joinpath(name).read_text('utf-8')
+
+
+def _constant(blob: bytes) -> Callable[[Request], bytes]:
+    return lambda _: blob
+
+
+def _get(request: Request, key: str, kind: type) -> Any:
+    if type(request.get(key)) is not kind:
+        raise ValueError(f"'{key}' must be of the type {kind.__name__}")
+    return request[key]
+
+
+def _indices(values: Any, count: int, what: str) -> Array:
+    is_list = isinstance(values, list) and set(map(type, values)) <= {int}
+    if not (is_list and 0 <= min(values, default=0) <= max(values, default=0) < count):
+        raise ValueError(f'a {what} must be a whole number from 0 to {count - 1}')
+    return np.array(values, np.int64)

@@ -1,0 +1,136 @@
+"""A job at work: what a page does to it, and what the page is told."""
+
+from collections.abc import Callable, Mapping
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from ..data import MeshData
+from ..geometry.vertical import Vertical
+from ..utils.arrays import Array
+from .fill import Fills
+from .follower import Follower, Group, MakeCompleter, Values
+from .job import Job, JobMesh
+from .job_files import JobFiles
+from .news import News
+
+
+class Session:
+    """Any thread may call it. A mesh is known by its place in ``meshes``, a class by
+    its id, and a completion by its group and its step. See :class:`Follower` and
+    :class:`JobFiles` for the arguments."""
+
+    def __init__(
+        self,
+        job: Job,
+        meshes: Mapping[str, MeshData],
+        make_completer: MakeCompleter,
+        overwrite: bool = False,
+        up: Vertical | None = None,
+    ) -> None:
+        self.job, self.names, self._news = job, list(meshes), News()
+        self._files = JobFiles(job, meshes, self._news, overwrite, up)
+        self._follower = Follower(job, meshes, make_completer, self._news)
+        self._fills = lru_cache(8)(lambda i: Fills(meshes[self.names[i]]))
+        self._files.thread.start()
+        self._follower.thread.start()
+
+    def close(self) -> None:
+        """Writes what is outstanding, or raises why it cannot."""
+        with self._news.changing():
+            self._news.has_ended = True
+        try:
+            self._files.thread.join()
+            self._files.write()
+        finally:
+            self._follower.thread.join()
+
+    @property
+    def version(self) -> int:
+        return self._news.version
+
+    def mesh(self, number: int) -> JobMesh:
+        return self.job.meshes[self.names[number]]
+
+    def edit(self, change: Callable[..., Any], *args: Any) -> Any:
+        """Calls one of the job's methods, after which the change is on the disk."""
+        with self._news.changing():
+            if self._news.has_ended:
+                raise OSError('labelling has ended')
+            self._files.mark()
+            self._news.edits += 1
+            return change(*args)
+
+    def paint(self, number: int, faces: Mapping[int, Array]) -> None:
+        self.edit(self.job.paint, number, {self.names[i]: faces[i] for i in faces})
+
+    def fill_patch(self, number: int, mesh: int, face: int) -> None:
+        self.paint(number, {mesh: self._fills(mesh).patch(face)})
+
+    def fill_region(
+        self, number: int, mesh: int, face: int, group: Group, step: int
+    ) -> None:
+        """Paints a connected region of one class, as it was on the screen."""
+        with self._news:
+            ids = self.mesh(mesh).own
+            if seen := self._shown(group, step).get(mesh):
+                ids = np.where(ids >= 0, ids, seen[0])
+        if ids[face] < 0:
+            raise ValueError('this face has no class yet, and so no region')
+        self.paint(number, {mesh: self._fills(mesh).region(face, ids)})
+
+    def accept(self, group: Group, step: int) -> None:
+        """Takes the completion that was on the screen for truth."""
+        with self._news:
+            seen = self._shown(group, step)
+            if not any((ids >= 0).any() for ids, _ in seen.values()):
+                raise ValueError('there is no completion to accept yet')
+            self.edit(self.job.accept, {self.names[i]: seen[i] for i in seen})
+
+    def _shown(self, group: Group, step: int) -> Values:
+        """What was accepted is shown as it is, until a stroke touches it."""
+        if all(self.mesh(i).is_settled for i in group):
+            return {i: self.mesh(i).truth() for i in group}
+        draft = self._follower.draft(group, step)
+        return draft.values if draft else {}
+
+    def state(
+        self, group: Group, after: int, known: str, timeout: float
+    ) -> tuple[dict[str, Any], list[Array]]:
+        """Waits for a version that is newer than ``after``, and describes it.
+
+        Unless its ``labels`` are ``known``, there follow for each mesh of the group its
+        own classes and the completion's, as places in ``classes``, and the confidence.
+        """
+        job, news = self.job, self._news
+        with news:
+            self._follower.want(group)
+            news.wait_for(lambda: news.version > after, timeout)
+            self._follower.want(group)
+            draft = self._follower.draft(group)
+            step = draft.step if draft else -1
+            state = {
+                'version': news.version,
+                'labels': f'{group} {news.edits} {step}',
+                'classes': [{'id': x.id, 'name': x.name} for x in job.classes],
+                'canUndo': job.can_undo,
+                'canRedo': job.can_redo,
+                'accepted': [job.meshes[x].accepted is not None for x in self.names],
+                'settled': [job.meshes[x].is_settled for x in self.names],
+                'step': step,
+                'isCurrent': step == job.step,
+                'doubts': draft.doubts if draft else [],
+                'activity': self._follower.activity,
+                'problems': [': '.join(pair) for pair in news.problems.items()],
+                'isWritten': self._files.are_written,
+                'hasEnded': news.has_ended,
+            }
+            if state['labels'] == known:
+                return state, []
+            shown, arrays = self._shown(group, step), []
+            for i in group:
+                own = self.mesh(i).own
+                ids, sure = shown.get(i, (own, own >= 0))
+                arrays += [job.places(own), job.places(ids), sure.astype(np.float32)]
+            return state, arrays
