@@ -8,6 +8,7 @@ LABELS = (
     "where labels are: a file ending ('.seg', '_gt.txt'), a property, or "
     'material, group, object or color (default: whichever is found)'
 )
+CLASSES = "names for the files' labels, as 0=ground,3=roof; equal names merge"
 
 
 def count(text: str) -> int:

@@ -70,15 +70,19 @@ def _import_plugin(module: str) -> None:
 
 def _run(command: str, options: dict[str, Any], as_json: bool) -> None:
     # Imported here, so that --help does not wait for torch.
+    if command in ('inspect', 'split') and 'model' in options:
+        from ..pipeline import load_model
+
+        options['classes'] = load_model(options.pop('model')).classes
     if command == 'inspect':
         from ..io import inspect_mesh
 
-        if 'model' in options:
-            from ..pipeline import load_model
-
-            options['classes'] = load_model(options.pop('model')).classes
         facts = inspect_mesh(**options)
         print(json.dumps(facts, indent=2) if as_json else _printable(_outline(facts)))
+    elif command == 'split':
+        from ..io import split_mesh
+
+        print(_printable(_areas(split_mesh(**options))))
     elif command == 'view':
         from ..visualization import view
 
@@ -142,6 +146,19 @@ def _flag(option: Option) -> str:
     if option.value is None or isinstance(option.value, bool):
         return f'--no-{name}' if option.value is False else f'--{name}'
     return f'--{name} {option.value}'
+
+
+def _areas(rows: list[dict[str, Any]]) -> str:
+    """Areas to five digits of the largest, in aligned columns."""
+    decimals = max(0, 4 - int(f'{max(row["area"] for row in rows):e}'.split('e')[1]))
+    lines = [[*rows[0]]]
+    for name, faces, *areas in map(dict.values, rows):
+        lines.append([name, f'{faces:,}', *(f'{x:,.{decimals}f}' for x in areas)])
+    first, *widths = (max(map(len, column)) for column in zip(*lines))
+    return '\n'.join(
+        '  '.join([name.ljust(first), *map(str.rjust, cells, widths)])
+        for name, *cells in lines
+    )
 
 
 def _outline(facts: dict[str, Any], indent: str = '') -> str:

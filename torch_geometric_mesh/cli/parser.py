@@ -2,7 +2,15 @@ import argparse
 from typing import NoReturn
 
 from .. import __version__
-from .arguments import LABELS, add_processes, add_scale, add_up, items
+from .arguments import (
+    CLASSES,
+    LABELS,
+    add_processes,
+    add_scale,
+    add_up,
+    class_map,
+    items,
+)
 from .complete import add_complete_arguments
 from .label import add_label_arguments
 from .train import add_train_arguments
@@ -109,4 +117,24 @@ def build_parser() -> argparse.ArgumentParser:
     add('--model', help=_MODEL)
     add('--ignore', type=items, metavar='LABELS', help=_IGNORE)
     add('--overwrite', action='store_true', help='let the page replace any file')
+
+    split = command('split', 'write a mesh for each class, and a table of their areas')
+    add = split.add_argument
+    add('meshes', nargs='+', metavar='mesh', help='files, or folders of them')
+    add('--out', required=True, metavar='DIR', help='the folder to hand over')
+    add('--labels', metavar='SOURCE', help=LABELS)
+    names = split.add_mutually_exclusive_group().add_argument
+    names('--classes', type=class_map, metavar='MAP', help=CLASSES)
+    names('--model', help=_MODEL)
+    add(
+        '--pieces',
+        action='store_true',
+        help='also write each connected piece, and a table of their sizes and places',
+    )
+    add_up(split)
+    add(
+        '--overwrite',
+        action='store_true',
+        help='replace any file but an input; by default, only an earlier split',
+    )
     return parser

@@ -1,6 +1,6 @@
 import argparse
 
-from .arguments import LABELS, add_processes, add_up, class_map, count, items
+from .arguments import CLASSES, LABELS, add_processes, add_up, class_map, count, items
 
 
 def add_train_arguments(train: argparse.ArgumentParser) -> None:
@@ -59,7 +59,7 @@ def add_train_arguments(train: argparse.ArgumentParser) -> None:
         '--classes',
         type=class_map,
         metavar='MAP',
-        help="names for the files' labels, as 0=ground,3=roof; equal names merge",
+        help=CLASSES,
     )
     add('--ignore', type=items, metavar='LABELS', help='count as unlabelled, as 0,255')
     add(

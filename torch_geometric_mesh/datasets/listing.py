@@ -1,14 +1,12 @@
 """Which meshes a folder holds, and which split each belongs to."""
 
-import os
 import re
 import warnings
 from collections import Counter
 from pathlib import Path
 
-from ..io import MESH_SUFFIXES
 from ..io.classes import listed
-from ..io.results import result_meshes
+from ..io.folders import find_meshes
 from ..utils.files import PathLike
 
 _SPLIT = re.compile(
@@ -16,35 +14,6 @@ _SPLIT = re.compile(
     r'|(?P<test>test(?:ing)?))(?:[ _-]?(?:set|data|meshes))?'
 )
 _LIKE_A_SPLIT = re.compile(r'(?i)(?<![a-z])(test(ing|s)?|val(id\w*)?|eval\w*)(?![a-z])')
-
-
-def find_meshes(root: PathLike) -> list[Path]:
-    """The mesh file ``root``, or those in the folder ``root`` at any depth. Where a
-    prediction lies beside its source, the source stands for both."""
-    root = Path(root).expanduser()
-    if root.is_file():
-        return [root]
-    if not root.is_dir():
-        raise FileNotFoundError(f'{root}: there is no such file or folder')
-    found, seen = [], set()
-    for folder, folders, names in os.walk(root, followlinks=True):
-        seen.add(os.path.realpath(folder))
-        folders[:] = [
-            name
-            for name in sorted(folders)
-            if not name.startswith(('.', '__MACOSX'))
-            and os.path.realpath(os.path.join(folder, name)) not in seen
-        ]
-        paths = (Path(folder, name) for name in names if not name.startswith('.'))
-        meshes = [path for path in paths if path.suffix.lower() in MESH_SUFFIXES]
-        stems = Counter(path.stem for path in meshes)
-        for path in meshes:
-            results = result_meshes(path) if stems[path.stem] > 1 else []
-            if path not in results[len(results) == stems[path.stem] :]:
-                found.append(path)
-    if not found:
-        raise ValueError(f'{root}: there is no mesh ({", ".join(MESH_SUFFIXES)}) in it')
-    return sorted(found)
 
 
 def list_meshes(root: PathLike, warn: bool = False) -> dict[str, list[Path]]:

@@ -11,6 +11,7 @@ from torch_geometric.data import Dataset
 
 from ..data import MeshData
 from ..io.classes import (
+    MAX_CLASSES,
     Classes,
     ClassMap,
     Label,
@@ -39,8 +40,6 @@ from ._holdout import held_out, held_out_region
 from .base import check_split
 from .cache import MeshCache, Source
 from .listing import list_meshes
-
-MAX_CLASSES = 1000
 
 
 class MeshFolder(Dataset):

@@ -3,6 +3,7 @@ from .labelled import mesh_digest, read_labelled_mesh
 from .labels import read_labels, write_labels
 from .mesh import read_mesh, write_mesh
 from .palette import label_colors
+from .split import split_mesh
 from .summary import inspect_mesh
 from .texture import read_texture
 
@@ -15,6 +16,7 @@ __all__ = [
     'read_labels',
     'read_mesh',
     'read_texture',
+    'split_mesh',
     'write_labels',
     'write_mesh',
 ]

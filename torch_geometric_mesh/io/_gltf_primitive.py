@@ -9,8 +9,10 @@ from ._gltf_document import DRACO, Document, Json, extension
 from ._uv import clamp, mirror
 from .polygons import Material, Polygons, Values, strip_triangles
 
+UNLIT = 'KHR_materials_unlit'
 TRIANGLES, STRIP, FAN = 4, 5, 6
 _CLAMP, _MIRROR = 33071, 33648
+_ATTRIBUTES = ('POS', 'NORMAL', 'TEXCOORD', 'COLOR', '_')
 _IMAGE_EXTENSIONS = ('EXT_texture_webp', 'EXT_texture_avif', 'KHR_texture_basisu')
 
 
@@ -28,7 +30,7 @@ def read_primitive(
     numbers = primitive['attributes']
     stored, index = _draco(document, primitive)
     for name, number in numbers.items():
-        if name not in stored and name.startswith(('POS', 'TEXCOORD', 'COLOR', '_')):
+        if name not in stored and name.startswith(_ATTRIBUTES):
             stored[name] = document.stored(number)
     count = len(stored['POSITION'])
     if any(len(values) != count for values in stored.values()):
@@ -52,6 +54,8 @@ def read_primitive(
     for name, value in values.items():
         if name.startswith('_'):
             out.vertex_values[name] = value[:, 0] if value.shape[1] == 1 else value
+    if 'NORMAL' in values:
+        out.normals = values['NORMAL'][:, [0, 1, 2]].take(out.index, 0)
     if 'COLOR_0' in values:
         # The format prescribes linear light, but programs that store bytes store sRGB.
         rgb = stored['COLOR_0'][rows][:, [0, 1, 2]]
@@ -99,9 +103,29 @@ def _apply_material(
     if not usage and color == (0, 0, 0):  # A scan that is to be shown without shading.
         usage = material.get('emissiveTexture')
     image = _apply_texture(document, usage, values, out) if usage else None
-    out.materials[str(material.get('name') or f'material_{number}')] = Material(
-        color, image
-    )
+    name = str(material.get('name') or f'material_{number}')
+    is_emissive = bool(usage) and usage is material.get('emissiveTexture')
+    entries = _entries(material, None if is_emissive else factor)
+    out.materials[name] = Material(color, image, entries=entries)
+    maps = (key for key, value in (material | base).items() if value is not usage)
+    out.unread = [key for key in maps if key.endswith('Texture')]
+
+
+def _entries(material: Json, color: list[float] | None) -> Json:
+    """What a material says that holds without its images."""
+    base = material.get('pbrMetallicRoughness', {})
+    kept = {'baseColorFactor': color} if color else {}
+    if base and 'metallicRoughnessTexture' not in base:
+        kept |= {key: base.get(key, 1) for key in ('metallicFactor', 'roughnessFactor')}
+    out = {
+        'pbrMetallicRoughness': kept,
+        'doubleSided': material.get('doubleSided', False),
+    }
+    keys = ['alphaMode', 'alphaCutoff']
+    keys += ['emissiveFactor'] * ('emissiveTexture' not in material)
+    if UNLIT in material.get('extensions', {}):
+        out['extensions'] = {UNLIT: {}}
+    return out | {key: material[key] for key in keys if key in material}
 
 
 def _apply_texture(

@@ -8,6 +8,7 @@ float64, the order of its faces, and all values on both.
 import base64
 import struct
 from typing import Any, BinaryIO
+from urllib.parse import quote
 
 import numpy as np
 import orjson
@@ -17,12 +18,13 @@ from ..utils.arrays import Array
 from ._colors import to_linear
 from ._gltf_document import COMPONENTS, GENERATOR, WIDTHS, Document, Json
 from ._rows import distinct_rows
+from ._side_files import texture_references
 from .polygons import Polygons, Target
 from .texture import image_file
 
 _MAX_SIZE = 1 << 32
 _VERTICES, _INDICES = 34962, 34963
-_MIME = {'.png': 'image/png', '.jpg': 'image/jpeg'}
+IMAGE_TYPES = {'.png': 'image/png', '.jpg': 'image/jpeg'}
 _COMPONENT = {np.dtype(dtype): code for code, dtype in COMPONENTS.items()}
 _TYPE = {width: name for name, width in WIDTHS.items()}
 
@@ -65,11 +67,17 @@ def write_gltf(mesh: Polygons, file: BinaryIO, target: Target) -> None:
     """Labels show as vertex colours, which tint any texture."""
     out, count = _Builder(), len(mesh.size)
     texture = np.full(count, -1) if mesh.texture_id is None else mesh.texture_id
-    order = np.argsort(texture, kind='stable')
-    center = used_bounds(mesh.pos, mesh.index.reshape(3, -1)).mean(0)
-    groups = np.split(order, np.flatnonzero(np.diff(texture[order])) + 1)
+    own = mesh.labels.get('material')
+    look = (texture + 1) << 32 | (own.values + 1 if own else 0)
+    order = np.argsort(look, kind='stable')
+    center = used_bounds(mesh.pos, mesh.index).mean(0)
+    groups = np.split(order, np.flatnonzero(np.diff(look[order])) + 1)
+    paths = {
+        i: mesh.texture_paths[i] for i in (texture[f[0]] for f in groups) if i >= 0
+    }
+    textures = {i: _texture(out, path, target) for i, path in paths.items()}
     primitives, sources = zip(
-        *(_primitive(out, mesh, faces, texture[faces[0]], center) for faces in groups)
+        *(_primitive(out, mesh, f, textures.get(texture[f[0]]), center) for f in groups)
     )
 
     node = out.add(
@@ -78,16 +86,18 @@ def write_gltf(mesh: Polygons, file: BinaryIO, target: Target) -> None:
         translation=center.tolist(),
     )
     if target.up is not None:
-        from scipy.spatial.transform import Rotation
-
         # Of the turns that take it to Y, this one is the least.
-        turn = Rotation.align_vectors([0, 1, 0], target.up)[0].as_quat().tolist()
+        x, y, z = target.up
+        half = np.array([-z, 0, x, 1 + y] if y > -1 + 1e-12 else [1.0, 0, 0, 0])
+        turn = (half / np.linalg.norm(half)).tolist()
         mark = {GENERATOR: 'upright'}
         node = out.add('nodes', children=[node], rotation=turn, extras=mark)
     out.json['scene'] = out.add('scenes', nodes=[node])
     out.json['extras'] = {
         GENERATOR: {
             'comments': mesh.comments,
+            'materials': own is not None,
+            'usual_up': mesh.usual_up,
             'vertices': out.extra(mesh.pos),
             'sources': out.extra(np.concatenate(sources).astype(np.uint32)),
             'order': out.extra(order.astype(np.uint32)) if len(groups) > 1 else None,
@@ -120,12 +130,37 @@ def _text(json: Json) -> bytes:
         raise ValueError('a name or comment is not UTF-8, which glTF needs') from error
 
 
+def _texture(out: _Builder, path: str, target: Target) -> int | None:
+    if target.linked:
+        [name] = texture_references([path], target)
+        source = out.add('images', uri=quote(name))
+    elif image := image_file(path, (*IMAGE_TYPES,)):
+        view = out.view(np.frombuffer(image[0], np.uint8))
+        source = out.add('images', bufferView=view, mimeType=IMAGE_TYPES[image[1]])
+    else:
+        return None
+    return out.add('textures', source=source)
+
+
+def _material(out: _Builder, mesh: Polygons, face: int, texture: int | None) -> int:
+    entries: Json = {'doubleSided': True}
+    if (own := mesh.labels.get('material')) and own.values[face] >= 0:
+        name = own.names[own.values[face]]
+        entries |= {'name': name, **mesh.materials[name].entries}
+    if 'extensions' in entries:
+        out.json['extensionsUsed'] = [*entries['extensions']]
+    base = {'metallicFactor': 0} | entries.pop('pbrMetallicRoughness', {})
+    if texture is not None:
+        base['baseColorTexture'] = {'index': texture}
+    return out.add('materials', pbrMetallicRoughness=base, **entries)
+
+
 def _primitive(
-    out: _Builder, mesh: Polygons, faces: Array, texture: int, center: Array
+    out: _Builder, mesh: Polygons, faces: Array, texture: int | None, center: Array
 ) -> tuple[Json, Array]:
-    """The ``faces``, which share a texture, with a vertex for each UV and colour; and
+    """The ``faces``, which share a material, with a vertex for each UV and colour; and
     the mesh's vertex that each of those stands for."""
-    image = image_file(mesh.texture_paths[texture], (*_MIME,)) if texture >= 0 else None
+    image = texture is not None
     vertex = mesh.index.reshape(-1, 3).take(faces, 0).ravel()
     key = np.zeros((len(vertex), 3))
     key[:, 0] = vertex
@@ -147,18 +182,16 @@ def _primitive(
         rgba = np.full((len(first), 4), 65535, np.uint16)
         rgba[:, :3] = np.rint(65535 * to_linear(colors[first]))
         attributes['COLOR_0'] = out.accessor(rgba, normalized=True)
-    base: Json = {'metallicFactor': 0}
+    if mesh.normals is not None:
+        normals = mesh.normals.reshape(-1, 3, 3)[faces].reshape(-1, 3)[first]
+        attributes['NORMAL'] = out.accessor(normals.astype(np.float32))
     if image:
         uv = key[first, 1:] * [1, -1] + [0, 1]
         attributes['TEXCOORD_0'] = out.accessor(uv.astype(np.float32))
-        content, suffix = image
-        view = out.view(np.frombuffer(content, np.uint8))
-        source = out.add('images', bufferView=view, mimeType=_MIME[suffix])
-        base['baseColorTexture'] = {'index': out.add('textures', source=source)}
     return {
         'attributes': attributes,
         'indices': out.accessor(index.astype(np.uint32), _INDICES),
-        'material': out.add('materials', pbrMetallicRoughness=base, doubleSided=True),
+        'material': _material(out, mesh, faces[0], texture),
     }, vertex[first]
 
 
@@ -192,6 +225,13 @@ def restored(document: Document, shown: Polygons) -> Polygons | None:
     out.vertex_values = {
         k: extra(v, len(pos)) for k, v in ours['vertex_values'].items()
     }
+    out.up, out.usual_up = shown.up, 'y' if ours.get('usual_up') == 'y' else 'z'
+    if ours.get('materials'):
+        own, out.materials = shown.labels['material'], shown.materials
+        out.labels['material'] = own._replace(values=own.values[place])
+        out.colors = None if shown.colors is None else shown.colors[place]
+    if shown.normals is not None:
+        out.normals = shown.normals.reshape(-1, 3, 3)[place].reshape(-1, 3)
     if shown.uv is not None and shown.texture_id is not None:
         out.uv = shown.uv.reshape(-1, 3, 2)[place].reshape(-1, 2)
         out.texture_id, out.texture_paths = shown.texture_id[place], shown.texture_paths

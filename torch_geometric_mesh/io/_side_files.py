@@ -11,7 +11,7 @@ from .texture import image_file, texture_exists, texture_file
 
 _UNSAFE = re.compile(r'[^A-Za-z0-9_.+-]')
 _UNREADABLE = re.compile(r'^/|[:#]|[^!-~]')
-_VIEWABLE = ('.png', '.jpg', '.jpeg', '.tif', '.tiff', '.bmp', '.tga')
+VIEWABLE = ('.png', '.jpg', '.jpeg', '.tif', '.tiff', '.bmp', '.tga')
 
 
 def texture_comments(textures: list[str], target: Target) -> list[str]:
@@ -34,14 +34,23 @@ def _reference(texture: str, target: Target) -> str:
         name = Path(os.path.relpath(source, folder)).as_posix()
     except ValueError:  # It is on another drive.
         name = Path(source).as_posix()
-    usable = name.lower().endswith(_VIEWABLE) and not _UNREADABLE.search(name)
+    usable = name.lower().endswith(VIEWABLE) and not _UNREADABLE.search(name)
     if usable and not (target.self_contained and '/' in name):
         return name
     wanted = target.self_contained or texture_exists(texture)
-    if wanted and (image := image_file(texture, _VIEWABLE)):
-        file = texture_file(texture)
-        return _write_new(folder, Path(file).stem + texture.removeprefix(file), *image)
-    return one_line(name)
+    copy = copy_image(texture, folder) if wanted else None
+    return copy or one_line(name)
+
+
+def copy_image(
+    texture: str, folder: Path, suffixes: tuple[str, ...] = VIEWABLE
+) -> str | None:
+    """Copies an entry of ``texture_paths``, and returns the copy's name. See
+    :func:`image_file`."""
+    if (image := image_file(texture, suffixes)) is None:
+        return None
+    file = texture_file(texture)
+    return _write_new(folder, Path(file).stem + texture.removeprefix(file), *image)
 
 
 def write_library(text: bytes, mesh_path: Path) -> str:

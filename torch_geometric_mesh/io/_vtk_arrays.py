@@ -2,6 +2,7 @@
 
 import base64
 import binascii
+import html
 import io
 import lzma
 import re
@@ -9,7 +10,6 @@ import zlib
 from collections.abc import Callable
 from typing import Any
 from xml.etree import ElementTree
-from xml.sax.saxutils import quoteattr
 
 import numpy as np
 
@@ -137,11 +137,11 @@ def array_element(name: str, values: Array | list[str], ascii: bool) -> bytes:
         tag, kind, values = 'Array', 'String', np.frombuffer(text, np.int8)
     else:
         tag, kind = 'DataArray', _NAMES[values.dtype.str[1:]]
-    name = ''.join(c if c.isprintable() else '_' for c in name)
+    name = html.escape(''.join(c if c.isprintable() else '_' for c in name))
     width = values[0].size if len(values) else 1
     out = io.BytesIO()
     out.write(
-        f'<{tag} type="{kind}" Name={quoteattr(name)} NumberOfComponents="{width}" '
+        f'<{tag} type="{kind}" Name="{name}" NumberOfComponents="{width}" '
         f'NumberOfTuples="{rows}" format="{"ascii" if ascii else "binary"}">\n'.encode()
     )
     if ascii:

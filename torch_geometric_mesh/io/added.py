@@ -18,6 +18,7 @@ def add_results(
     palette: Palette | None,
     as_properties: bool,
     on_vertices: bool,
+    on_faces: bool = True,
 ) -> None:
     """Puts them among the values, and lists them in a comment.
 
@@ -27,13 +28,16 @@ def add_results(
         palette: The class colours.
         as_properties: Whether the format holds named values on faces.
         on_vertices: Whether the vertices get class colours.
+        on_faces: Whether the faces do.
     """
     face: Values = {}
     vertex: Values = {}
     if labels := mesh.labels.get('label'):
         mesh.colors = label_colors(labels.values, palette)
         mesh.comments += name_comments(labels.names)
-        face = {'label': narrowed(labels.values), 'color': mesh.colors}
+        face = {'label': narrowed(labels.values)}
+        if on_faces:
+            face['color'] = mesh.colors
         if on_vertices:
             voted = vertex_labels(labels.values, mesh.index, mesh.size, len(mesh.pos))
             vertex['color'] = label_colors(voted, palette)
@@ -58,18 +62,27 @@ def _add(values: Values, new: Values) -> list[str]:
     return added
 
 
+def is_mark(line: str) -> bool:
+    return line.startswith(_MARK)
+
+
 def is_marked(mesh: Polygons) -> bool:
     """Whether a file says which of its values we added."""
-    return any(line.startswith(_MARK) for line in mesh.comments)
+    return any(map(is_mark, mesh.comments))
+
+
+def added_names(mesh: Polygons) -> set[str]:
+    """Which of ``label``, ``confidence``, ``color`` and ``vertex_color`` we added."""
+    marks = [*filter(is_mark, mesh.comments)]
+    if not marks and _has_default_colors(mesh.face_values):
+        return {'label', 'confidence', 'color'}  # Exports of format 1 have no mark.
+    return {name for line in marks for name in line.split()[2:]}
 
 
 def original_values(mesh: Polygons) -> tuple[Values, Values]:
     """A file's values on faces and on vertices, without those that we added."""
     face, vertex = dict(mesh.face_values), dict(mesh.vertex_values)
-    marks = [line for line in mesh.comments if line.startswith(_MARK)]
-    added = {name for line in marks for name in line.split()[2:]}
-    if not marks and _has_default_colors(face):  # Exports of format 1 have no mark.
-        added = {'label', 'confidence', 'color'}
+    added = added_names(mesh)
     for name in added & {'label', 'confidence', 'color'}:
         face.pop(name, None)
     if 'vertex_color' in added:

@@ -31,6 +31,8 @@ if TYPE_CHECKING:
 
 ClassMap = Mapping[int | str, str]
 
+MAX_CLASSES = 1000
+
 
 class Label(NamedTuple):
     """One label of a file. ``key`` is its id there, or its name if it has no id, and

@@ -9,8 +9,9 @@ import numpy as np
 
 from ..utils.arrays import check_face_count, point_array
 from ._gltf_document import buffer_paths
-from ._gltf_writer import write_gltf
+from ._gltf_writer import IMAGE_TYPES, write_gltf
 from ._limits import check_limits
+from ._side_files import VIEWABLE
 from ._uv import resolve_tiles
 from .gltf import read_gltf
 from .obj import library_paths, read_obj, write_obj
@@ -29,6 +30,8 @@ class Format(NamedTuple):
     lacks: tuple[str, ...] = ()
     side_files: Callable[[Path], list[str]] = lambda _: []
     upright: bool = False  # Whether it prescribes a vertical.
+    images: tuple[str, ...] = VIEWABLE  # The suffixes of those that it can use.
+    embeds_images: bool = False
 
 
 _EXTRAS = (
@@ -39,14 +42,23 @@ _EXTRAS = (
     'vertex colours',
     'properties',
 )
+_GLTF = Format(
+    read_gltf,
+    write_gltf,
+    ('polygons',),
+    buffer_paths,
+    upright=True,
+    images=(*IMAGE_TYPES,),
+    embeds_images=True,
+)
 FORMATS = {
     '.obj': Format(read_obj, write_obj, ('face colours', 'properties'), library_paths),
     '.ply': Format(read_ply, write_ply),
     '.off': Format(read_off, write_off, ('texture', 'properties')),
     '.vtp': Format(read_vtp, write_vtp),
     '.stl': Format(read_stl, write_stl, _EXTRAS),
-    '.glb': Format(read_gltf, write_gltf, ('polygons',), buffer_paths, upright=True),
-    '.gltf': Format(read_gltf, write_gltf, ('polygons',), buffer_paths, upright=True),
+    '.glb': _GLTF,
+    '.gltf': _GLTF,
 }
 MESH_SUFFIXES = tuple(FORMATS)
 

@@ -39,11 +39,22 @@ def read_gltf(path: Path) -> Polygons:
             names.append(name)
         if not parts:
             raise ValueError('the file holds no faces')
-        out = join(parts)
-        out.pos = _georeferenced(out.pos, extension(document.json, 'CESIUM_RTC'))
-        if ours := restored(document, out):
-            return ours
+        out = _named(parts, names)
+        _georeference(out, extension(document.json, 'CESIUM_RTC'))
+        out.usual_up = 'y'
+        for node in filter(_is_upright_turn, document.json['nodes']):
+            out.up = _matrix(node)[1, :3].round(15) + 0.0
+        return restored(document, out) or out
 
+
+def _is_upright_turn(node: Json) -> bool:
+    """Whether it is the turn that we add for viewers."""
+    return node.get('extras') == {GENERATOR: 'upright'}
+
+
+def _named(parts: list[Polygons], names: list[str]) -> Polygons:
+    """Joins the parts, with their objects' names, their materials and their colours."""
+    out = join(parts)
     owner = np.repeat(np.arange(len(parts)), [len(part.size) for part in parts])
     out.labels['object'] = labels_by_name(owner, names)
     used = [next(iter(p.materials.items()), ('', Material())) for p in parts]
@@ -97,10 +108,16 @@ def _placed_parts(document: Document) -> Iterator[tuple[Polygons, str]]:
 
 def _moved(part: Polygons, matrix: Array) -> Polygons:
     out = replace(part, pos=part.pos @ matrix[:3, :3].T + matrix[:3, 3])
+    if part.normals is not None and (matrix[:3, :3] != np.eye(3)).any():
+        normals = part.normals @ np.linalg.pinv(matrix[:3, :3])
+        out.normals = normals / np.linalg.norm(normals, axis=1, keepdims=True).clip(
+            1e-30
+        )
     if np.linalg.det(matrix[:3, :3]) < 0:  # A mirror image still faces outward.
         corner = np.arange(len(part.index)).reshape(-1, 3)[:, ::-1].ravel()
         out.index = part.index[corner]
         out.uv = None if part.uv is None else part.uv[corner]
+        out.normals = None if out.normals is None else out.normals[corner]
     return out
 
 
@@ -124,7 +141,7 @@ def _instances(document: Document) -> dict[int, list[_Instance]]:
             raise ValueError(f'the file is corrupt: node {number} has two parents')
         seen.add(number)
         node = document.item('nodes', number)
-        if node.get('extras') != {GENERATOR: 'upright'}:  # That turn is for viewers.
+        if not _is_upright_turn(node):
             matrix = matrix @ _matrix(node)
         pending += [(child, matrix) for child in reversed(node.get('children', []))]
         if 'mesh' in node:
@@ -149,19 +166,24 @@ def _matrix(node: Json) -> Array:
         return np.array(node['matrix'], float).reshape(4, 4).T
     out = np.eye(4)
     if 'rotation' in node:
-        from scipy.spatial.transform import Rotation
-
-        out[:3, :3] = Rotation.from_quat(np.array(node['rotation'], float)).as_matrix()
+        quaternion = np.array(node['rotation'], float)
+        if not np.linalg.norm(quaternion) > 0:
+            raise ValueError("the file is corrupt: a node's rotation is zero")
+        x, y, z, w = quaternion / np.linalg.norm(quaternion)
+        turn = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
+        out[:3, :3] += 2 * (w * turn + turn @ turn)
     out[:3, :3] *= np.array(node.get('scale', 1), float)
     out[:3, 3] = node.get('translation', 0)
     return out
 
 
-def _georeferenced(pos: Array, relative_to: Json) -> Array:
+def _georeference(mesh: Polygons, relative_to: Json) -> None:
     """Adds Cesium's centre. Around one on the globe, Cesium first turns glTF's Y to the
     Earth's Z; around one in a map projection, exporters keep the map's axes."""
     if not relative_to:
-        return pos
+        return
     center = np.array(relative_to['center'], float).reshape(3)
     on_globe = 6.3e6 < np.linalg.norm(center) < 6.4e6 and abs(center[2]) > 9000
-    return center + (pos[:, [0, 2, 1]] * [1, -1, 1] if on_globe else pos)
+    turn = np.array([[1.0, 0, 0], [0, 0, 1], [0, -1, 0]]) if on_globe else np.eye(3)
+    mesh.pos = center + mesh.pos @ turn
+    mesh.normals = None if mesh.normals is None else mesh.normals @ turn

@@ -13,6 +13,7 @@ _OPTION = re.compile(
     r'|clamp\s+(?P<clamp>\S+)'
     r'|(?:blend[uv]|bm|boost|cc|colorspace|imfchan|texres|type)\s+\S+)\s+'
 )
+_OTHER_MAP = re.compile(r'(?i)map_\w+|bump|disp|decal|refl|norm')
 # A name may hold a #, as in 3ds Max's 'Material #25'.
 _COMMENT = re.compile(r'(?<!\S)#(?!\S).*')
 _AFTER_IMAGE = re.compile(r'(?i)(\.(?:png|jpe?g|tiff?|bmp|tga|exr|webp)"?)\s*#.*')
@@ -20,13 +21,14 @@ _AFTER_IMAGE = re.compile(r'(?i)(\.(?:png|jpe?g|tiff?|bmp|tga|exr|webp)"?)\s*#.*
 
 @dataclass
 class Surface:
-    """What an MTL file says of one material's diffuse look."""
+    """What an MTL file says of one material. ``statements`` is as in a Material."""
 
     color: tuple[int, ...] = (-1, -1, -1)
     image: str | None = None
     scale: tuple[float, ...] = (1.0, 1.0)
     offset: tuple[float, ...] = (0.0, 0.0)
     clamp: bool = False
+    statements: tuple[tuple[str, str | None], ...] = ()
 
 
 def undefined_material(library: str, name: str) -> str:
@@ -48,10 +50,14 @@ def read_mtl(path: Path) -> dict[str, Surface]:
             keyword, rest = split_keyword(line)
             if keyword == 'newmtl':
                 surface = surfaces[rest] = Surface()
-            elif keyword == 'Kd':
-                surface.color = _color(rest)
             elif keyword.lower() == 'map_kd':
                 _read_map(path, _AFTER_IMAGE.sub(r'\1', rest), surface)
+            elif _OTHER_MAP.fullmatch(keyword):
+                surface.statements += (_other_map(path, keyword, rest),)
+            elif keyword[:1].isalpha():
+                surface.statements += ((f'{keyword} {rest}', None),)
+                if keyword == 'Kd':
+                    surface.color = _color(rest)
     return surfaces
 
 
@@ -63,6 +69,16 @@ def _color(text: str) -> tuple[int, ...]:
         return tuple(round(min(max(c * scale, 0), 255)) for c in (red, green, blue))
     except ValueError:  # Spectral colours, for one; the mesh can do without.
         return Surface.color
+
+
+def _other_map(path: Path, keyword: str, text: str) -> tuple[str, str]:
+    """Scale and offset are left out, since reading applies them to the UVs."""
+    words, text = [keyword], _AFTER_IMAGE.sub(r'\1', text)
+    while option := _OPTION.match(text):
+        if option['name'] not in ('s', 'o'):
+            words.append(option[0].strip())
+        text = text[option.end() :]
+    return ' '.join(words), beside(path, text)
 
 
 def _read_map(path: Path, text: str, surface: Surface) -> None:

@@ -8,10 +8,12 @@ import numpy as np
 from ..utils.arrays import Array, ragged_range
 from ..utils.files import beside
 from ._colors import byte_colors
+from ._obj_headings import obj_headings
 from ._rows import NUMBER, SLOTS, distinct_rows, write_matrix, write_rows
-from ._side_files import texture_references, write_library
+from ._side_files import write_library
 from ._table import (
     FACE,
+    NORMAL,
     OTHER,
     UV,
     VERTEX,
@@ -25,6 +27,7 @@ from .mtl import Surface, read_mtl, split_keyword, undefined_material
 from .polygons import Labels, Material, Polygons, Target, labels_by_name
 
 _SOURCES = {'usemtl': 'material', 'g': 'group', 'o': 'object'}
+_UNREAD = {'l': 'lines', 'p': 'points'}
 _LABEL_GROUP = re.compile(r'label_(-?\d{1,18})')
 _MANGLED = re.compile(r'(?i)\W*(v|vt|f)([^a-z].*)?')
 _NO_MATERIAL = ('', '(null)', 'none', 'default')  # Exporters leave these undefined.
@@ -53,6 +56,8 @@ def read_obj(path: Path) -> Polygons:
             libraries += _library_paths(path, rest)
         elif keyword in runs:
             runs[keyword][next_face] = rest
+        elif keyword in _UNREAD and _UNREAD[keyword] not in out.unread:
+            out.unread.append(_UNREAD[keyword])
         elif _MANGLED.fullmatch(keyword):  # Skipping it would shift all later indices.
             table.fail(row, 'this is no statement of OBJ')
     for keyword, names in runs.items():
@@ -74,6 +79,12 @@ def read_obj(path: Path) -> Polygons:
         if not np.isfinite(out.uv).all():
             table.require(uv[at], np.isfinite(out.uv[keep]), 'a UV is NaN or no number')
     _apply_materials(out, libraries, has_uv)
+    if len(normal := np.flatnonzero(table.kind == NORMAL)):
+        try:
+            at = _indices(table, table.normal[slot], face, size, normal, 'normal')
+            out.normals = table.columns(normal, 3, 'a normal').take(at, 0)
+        except ValueError:  # Some are missing or broken; the mesh can do without.
+            out.unread.append('normals')
     return out
 
 
@@ -141,7 +152,9 @@ def _apply_materials(out: Polygons, libraries: list[str], has_uv: Array) -> None
 
     code, names, *_ = out.labels.get('material', Labels(np.full(len(has_uv), -1), []))
     surfaces = [known.get(name) or stand_in(name) for name in names]
-    out.materials = {n: Material(s.color, s.image) for n, s in zip(names, surfaces)}
+    out.materials = {
+        n: Material(s.color, s.image, s.statements) for n, s in zip(names, surfaces)
+    }
     # Viewers give a file without ``usemtl`` its library's only material.
     sole = len(known) == 1 and not names
     surfaces.append(next(iter(known.values())) if sole else Surface())
@@ -164,42 +177,12 @@ def _apply_materials(out: Polygons, libraries: list[str], has_uv: Array) -> None
 
 
 def write_obj(mesh: Polygons, file: BinaryIO, target: Target) -> None:
-    """Labels become groups ``label_<id>``, and the colours of untextured faces."""
-    count = len(mesh.size)
-    labels = mesh.labels.get('label')
-    state = np.full((count, 2), -1)  # Each face's texture and label.
-    if mesh.texture_id is not None:
-        state[:, 0] = mesh.texture_id
-    if labels is not None:
-        state[:, 1] = labels.values
+    """Labels become groups ``label_<id>``, and the colours of untextured faces. A mesh
+    without labels keeps its own objects, groups and materials."""
     file.write(encode([f'# {line}' for line in mesh.comments]))
-    images = texture_references(mesh.texture_paths, target)
-
-    starts = np.flatnonzero(np.r_[True, (state[1:] != state[:-1]).any(1)])
-    digits = len(str(len(mesh.texture_paths)))  # So that names sort as ids do.
-    materials: dict[str, str] = {}
-    headings = dict.fromkeys(starts.tolist(), '')
-    for start, (texture, label) in zip(headings, state[starts].tolist()):
-        if labels is not None:
-            headings[start] = f'g label_{label}\n'
-        if texture >= 0:
-            name = f'texture_{texture:0{digits}}'
-            materials[name] = f'Kd 1 1 1\nmap_Kd {images[texture]}'
-        elif mesh.colors is not None:
-            name = f'label_{label}'
-            red, green, blue = mesh.colors[start] / 255
-            materials[name] = f'Kd {red:.6f} {green:.6f} {blue:.6f}'
-        elif mesh.texture_paths:
-            name = 'untextured'
-            materials[name] = 'Kd 0.8 0.8 0.8'
-        else:
-            continue
-        headings[start] += f'usemtl {name}\n'
-    if materials:
-        text = encode(
-            [f'newmtl {name}\n{lines}\n' for name, lines in materials.items()]
-        )
-        file.write(encode([f'mtllib {write_library(text, target.path)}']))
+    starts, headings, library = obj_headings(mesh, target)
+    if library:
+        file.write(encode([f'mtllib {write_library(library, target.path)}']))
 
     if mesh.vertex_colors is None:
         write_matrix(file, mesh.pos, 'v ')
@@ -207,14 +190,17 @@ def write_obj(mesh: Polygons, file: BinaryIO, target: Target) -> None:
         streams = [mesh.pos, (mesh.vertex_colors / 255).round(4)]
         row = 'v ' + ' '.join(NUMBER * 3 + SLOTS[1] * 3)
         write_rows(file, streams, np.zeros(len(mesh.pos), int), lambda _: row)
-    corners, corner = mesh.index + 1, f' {NUMBER}'
-    if mesh.uv is not None:
-        first, number = distinct_rows(mesh.uv)
-        write_matrix(file, mesh.uv[first], 'vt ')
-        corners, corner = np.stack([corners, number + 1], 1), f' {NUMBER}/{NUMBER}'
+    indices, corner = [mesh.index], f' {NUMBER}'
+    for keyword, values in (('vt ', mesh.uv), ('vn ', mesh.normals)):
+        corner += '/' if values is None else f'/{NUMBER}'
+        if values is not None:
+            first, number = distinct_rows(values)
+            write_matrix(file, values[first], keyword)
+            indices.append(number)
+    corners, corner = np.stack(indices, 1) + 1, corner.rstrip('/')
 
     # A row's key holds its size, and which heading, if any, stands above it.
-    texts, which = np.unique(['', *headings.values()], return_inverse=True)
+    texts, which = np.unique(['', *headings], return_inverse=True)
     key = mesh.size * len(texts)
     key[starts] += which[1:]
     write_rows(

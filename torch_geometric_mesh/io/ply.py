@@ -51,6 +51,15 @@ def read_ply(path: Path) -> Polygons:
     out.texture_paths = commented_textures(comments, path)
     _pop_texture(out, vertex, face)
     out.face_values, out.vertex_values = _values(face), _values(vertex)
+    for name, columns in elements.items():
+        if name in ('vertex', 'face'):
+            uneven = (
+                k for k, c in columns.items() if c.size is not None and c.size.any()
+            )
+            kept = out.face_values if name == 'face' else out.vertex_values
+            out.unread += [f"list '{key}'" for key in uneven if key not in kept]
+        elif name != 'tristrips' and any(len(c.values) for c in columns.values()):
+            out.unread.append(f"element '{name}'")
     return out
 
 

@@ -1,10 +1,10 @@
 """A mesh as files hold it: what every reader gives and every writer takes."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -57,6 +57,10 @@ def commented_names(comments: Iterable[str]) -> list[str]:
 class Material(NamedTuple):
     color: tuple[int, ...] = (-1, -1, -1)  # In 0..255, or negative for none.
     image: str | None = None
+    # The rest of it, for a file of the same format: the other lines of an MTL file,
+    # each with any image that ends it, or the entries of a glTF material.
+    statements: tuple[tuple[str, str | None], ...] = ()
+    entries: Mapping[str, Any] = {}
 
 
 class Target(NamedTuple):
@@ -66,6 +70,7 @@ class Target(NamedTuple):
     ascii: bool = False
     up: Array | None = None  # The mesh's vertical, for formats that prescribe one.
     self_contained: bool = False
+    linked: bool = False  # Whether a glTF file refers to its images, as others do.
 
 
 @dataclass
@@ -83,6 +88,10 @@ class Polygons:
     materials: dict[str, Material] = field(default_factory=dict)
     comments: list[str] = field(default_factory=list)
     ascii: bool = False  # Whether the file is text, where its format has a choice.
+    normals: Array | None = None  # [N, 3]: those of an OBJ or a glTF
+    up: Array | None = None  # The vertical, if the file records it.
+    usual_up: str = 'z'  # The vertical by its format's custom.
+    unread: list[str] = field(default_factory=list)  # What else the file holds.
 
     @property
     def start(self) -> Array:
@@ -110,7 +119,7 @@ def strip_triangles(start: Array, size: Array) -> tuple[Array, Array]:
 
 
 def join(parts: Sequence[Polygons]) -> Polygons:
-    """One mesh of several, of which each has at most one texture."""
+    """One mesh of several, without their labels and comments."""
     offsets = np.cumsum([0, *(len(part.pos) for part in parts)])
     out = Polygons(
         np.concatenate([part.pos for part in parts]),
@@ -120,17 +129,25 @@ def join(parts: Sequence[Polygons]) -> Polygons:
         vertex_values=_join_values([(p.vertex_values, len(p.pos)) for p in parts]),
         materials={k: v for part in parts for k, v in part.materials.items()},
     )
+    out.unread = list(dict.fromkeys(name for part in parts for name in part.unread))
+    if len(normals := [p.normals for p in parts if p.normals is not None]) == len(
+        parts
+    ):
+        out.normals = np.concatenate(normals)
+    elif normals:
+        out.unread.append('normals')
     if any(part.uv is not None for part in parts):
         uvs = [np.zeros((len(p.index), 2)) if p.uv is None else p.uv for p in parts]
         number: dict[str, int] = {}
-        ids = [
-            number.setdefault(p.texture_paths[0], len(number))
-            if p.texture_paths
-            else -1
-            for p in parts
-        ]
+        ids = []
+        for part in parts:
+            places = [number.setdefault(p, len(number)) for p in part.texture_paths]
+            own = (
+                np.zeros_like(part.size) if part.texture_id is None else part.texture_id
+            )
+            ids.append(np.array([*places, -1])[own])
         out.uv, out.texture_paths = np.concatenate(uvs), list(number)
-        out.texture_id = np.repeat(ids, [len(part.size) for part in parts])
+        out.texture_id = np.concatenate(ids)
     return out
 
 

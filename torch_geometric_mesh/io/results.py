@@ -61,6 +61,10 @@ def result_comment(ids: Array) -> str:
     return _MARK + hashlib.sha256(ids.astype('<i8').tobytes()).hexdigest()[:16]
 
 
+def is_result_comment(line: str) -> bool:
+    return line.startswith(_MARK)
+
+
 def result_details(classes: Classes, y: Array, per_vertex: bool) -> dict[str, Any]:
     """What a result's record keeps, so that corrections can be told from it. ``y`` is
     the class of each face of the file."""

@@ -53,6 +53,10 @@ def texture_exists(path: PathLike) -> bool:
     return os.path.isfile(texture_file(path))
 
 
+def is_texture_comment(line: str) -> bool:
+    return bool(_TEXTURE_FILE.fullmatch(line))
+
+
 def commented_textures(comments: list[str], path: Path) -> list[str]:
     """The images that ``TextureFile`` comments name; ``<this>`` is the mesh's stem."""
     matches = filter(None, map(_TEXTURE_FILE.fullmatch, comments))

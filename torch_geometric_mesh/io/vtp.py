@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 from xml.etree.ElementTree import Element
 
 import numpy as np
@@ -83,6 +83,8 @@ def _read_piece(
         cell = np.r_[cell, polys + strip]
     out = Polygons(pos.astype(np.float64), index, size.astype(np.int64))
 
+    out.unread = ['points'] * (verts > 0) + ['lines'] * (lines > 0)
+
     def values(kind: str, rows: int) -> Values:
         found: Values = {}
         for array in piece.iterfind(f'{kind}/*[@type]'):
@@ -145,13 +147,18 @@ def write_vtp(mesh: Polygons, file: BinaryIO, target: Target) -> None:
 
     VTK knows UVs only on points, so those with seams go to the field ``texcoord``.
     """
-    cells, points = dict(mesh.face_values), dict(mesh.vertex_values)
+    cells: dict[str, Any] = dict(mesh.face_values)
+    points: dict[str, Any] = dict(mesh.vertex_values)
+    for name, labels in mesh.labels.items():
+        if labels.by_name:
+            strings = np.array([*labels.names, ''], object)[labels.values].tolist()
+            (points if labels.per_vertex else cells).setdefault(name, strings)
     fields: dict[str, Array | list[str]] = {}
     if comments := texture_comments(mesh.texture_paths, target) + mesh.comments:
         fields['comments'] = comments
     if mesh.texture_id is not None:
         cells['texnumber'] = mesh.texture_id.astype(np.int32)
-    roles = ' Normals="Normals"' * (points.get('Normals', mesh.size).shape[1:] == (3,))
+    roles = ' Normals="Normals"' * (np.shape(points.get('Normals'))[1:] == (3,))
     if mesh.uv is not None:
         uv = np.zeros((len(mesh.pos), 2), mesh.uv.dtype)
         uv[mesh.index] = mesh.uv

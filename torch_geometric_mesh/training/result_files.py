@@ -13,16 +13,16 @@ import numpy as np
 from torch import Tensor
 
 from ..data import MeshData
-from ..datasets.listing import find_meshes
 from ..geometry.vertical import Vertical
 from ..io import write_labels, write_mesh
 from ..io.classes import Classes, listed
 from ..io.convert import from_mesh, polygon_starts
+from ..io.folders import find_meshes
 from ..io.labels import on_vertices
 from ..io.results import record_path, result_comment, result_details, result_meshes
 from ..utils.arrays import Array, to_array
 from ..utils.files import PathLike
-from ..utils.outputs import RECORD, Outputs, file_digest, read_record
+from ..utils.outputs import RECORD, Outputs, file_digest, identity, read_record
 from ..utils.tables import write_table
 
 TABLE = 'predictions.csv'
@@ -47,13 +47,13 @@ def result_paths(
             stems[path] = '_'.join([*folders, path.stem])
 
     owners: dict[str, Path] = {}
-    inputs = {_identity(path) for path in stems}
+    inputs = {identity(path) for path in stems}
     results = {path: out / (stem + suffix) for path, stem in stems.items()}
     for path, result in results.items():
         # Some file systems ignore case.
         if (owner := owners.setdefault(result.name.casefold(), path)) != path:
             raise ValueError(f'{owner} and {path} would share {result}')
-        if result.exists() and _identity(result) in inputs:
+        if result.exists() and identity(result) in inputs:
             raise ValueError(
                 f'{result}: it is an input; choose another folder to write to'
             )
@@ -68,11 +68,6 @@ def _without_results(paths: list[Path], out: Path) -> list[Path]:
     if others := sorted(p for p in results if p.parent.resolve() != out.resolve()):
         warnings.warn(f'skipped earlier results: {listed(others)}', stacklevel=4)
     return [path for path in paths if path not in results]
-
-
-def _identity(path: Path) -> tuple[int, int]:
-    stat = path.stat()
-    return stat.st_dev, stat.st_ino
 
 
 class ResultFiles:

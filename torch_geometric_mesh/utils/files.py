@@ -1,11 +1,17 @@
 import os
-import uuid
-from collections.abc import Iterator
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from typing import BinaryIO
 
 PathLike = str | os.PathLike[str]
+
+_DEVICE = re.compile(
+    r'(?i)con|prn|aux|nul|(com|lpt)[0-9¹²³]'
+)  # Windows reserves these.
 
 
 @contextmanager
@@ -13,7 +19,7 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
     """Opens a file that takes the place of ``path`` only once it is whole."""
     path = Path(path).resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f'.{uuid.uuid4().hex}.partial')
+    partial = path.with_name(f'.{os.urandom(16).hex()}.partial')
     try:
         with partial.open('wb') as file:
             yield file
@@ -44,3 +50,22 @@ def one_line(text: str) -> str:
     if len(text.splitlines()) > 1 or text.endswith(('\n', '\r')):
         raise ValueError(f'the name {text!r} holds a line break')
     return text
+
+
+def file_stems(names: Iterable[str]) -> list[str]:
+    """A stem for each name that any system can store, and that differs from the others
+    also where letter case is ignored. Letters and digits of any script stay."""
+    stems: dict[str, str] = {}
+    for name in names:
+        letters = unicodedata.normalize('NFC', name)
+        plain = (
+            c if unicodedata.category(c)[0] in 'LMN' or c == '-' else ' '
+            for c in letters
+        )
+        stem = '_'.join(''.join(plain).lstrip('- ').split()) or 'unnamed'
+        stem = stem.encode()[:80].decode(errors='ignore')
+        stem += '_' * bool(_DEVICE.fullmatch(stem))
+        choices = (stem if n == 1 else f'{stem}-{n}' for n in count(1))
+        stem = next(choice for choice in choices if choice.casefold() not in stems)
+        stems[stem.casefold()] = stem
+    return list(stems.values())

@@ -3,10 +3,12 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterator
+import warnings
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 from .errors import Message, Option
@@ -91,10 +93,13 @@ class Outputs:
                 way = '; write elsewhere, or replace it with ', Option('overwrite')
                 raise FileExistsError(Message(f'{path}: it {cause}', *way))
 
+    def _name(self, path: Path) -> str:
+        return Path(os.path.relpath(path, self.path.parent)).as_posix()
+
     def _cause(self, path: Path) -> str | None:
         if sources := written_from(self.record, path):
             return None if self.source in sources else 'was made from another input'
-        if path.name in self.record.get('files', {}):
+        if self._name(path) in self.record.get('files', {}):
             return 'has been changed since it was written'
         return 'exists, and may be your own'
 
@@ -113,10 +118,78 @@ class Outputs:
                 if _stamp(path) != stamp
             }
             if written:
-                files = self.record.get('files', {}) | written
-                self.record = {'format': 1, 'files': files, **details}
-                with atomic_write(self.path) as file:
-                    file.write(json.dumps(self.record).encode())
+                self._save(self.record.get('files', {}) | written, details)
+
+    def _save(self, files: dict[str, Any], details: dict[str, Any]) -> None:
+        self.record = {'format': 1, 'files': files, **details}
+        with atomic_write(self.path) as file:
+            file.write(json.dumps(self.record).encode())
+
+    @contextmanager
+    def replacing_all(self, inputs: Iterable[Path]) -> Iterator[Path]:
+        """Gives an empty folder, whose files then take the place of all recorded ones.
+
+        Nothing is touched unless all may be written. Recorded files that are not made
+        again are removed if they are unchanged. ``inputs`` are never touched.
+        """
+        folder = self.path.parent
+        folder.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory('.partial', '.', folder) as staging:
+            yield Path(staging)
+            made = (p for p in sorted(Path(staging).rglob('*')) if p.is_file())
+            new = {p.relative_to(staging).as_posix(): file_digest(p) for p in made}
+            old = {k: v['digest'] for k, v in self.record.get('files', {}).items()}
+            there = {
+                k: file_digest(folder / k) for k in old | new if (folder / k).is_file()
+            }
+            kept = {*map(identity, filter(Path.exists, inputs))} if there else set()
+            # A file that is there already, such as a texture, stays whoever's it is.
+            changed = [name for name in new if there.get(name) != new[name]]
+            for name in changed:
+                if name in there and identity(folder / name) in kept:
+                    raise ValueError(
+                        f'{folder / name}: it is an input; choose another folder'
+                    )
+                is_ours = name in there and there[name] == old.get(name)
+                if not (
+                    is_ours and self.record['files'][name]['source'] == self.source
+                ):
+                    self.check(folder / name)
+            for name in sorted((old.keys() & there.keys()) - new.keys()):
+                _remove(folder, name, there[name] == old[name], kept)
+            for name in changed:
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                Path(staging, name).replace(folder / name)
+        ours = {*changed, *(name for name in new if old.get(name) == new[name])}
+        self._save(
+            {k: {'digest': new[k], 'source': self.source} for k in sorted(ours)}, {}
+        )
+
+
+def identity(path: Path) -> tuple[int, int]:
+    """What two names of one file share."""
+    stat = path.stat()
+    return stat.st_dev, stat.st_ino
+
+
+def _remove(
+    folder: Path, name: str, unchanged: bool, kept: set[tuple[int, int]]
+) -> None:
+    """Removes an outdated file, and the subfolders that this leaves empty."""
+    path = folder / name
+    # A record comes with a folder that was sent, and could name any file.
+    if not path.resolve().is_relative_to(folder.resolve()) or identity(path) in kept:
+        return
+    if not unchanged:
+        warnings.warn(
+            f'{path}: it is outdated, but is kept since you have changed it',
+            stacklevel=2,
+        )
+        return
+    path.unlink()
+    with suppress(OSError):
+        for parent in Path(name).parents[:-1]:
+            (folder / parent).rmdir()
 
 
 def _stamp(path: Path) -> tuple[int, int] | None:

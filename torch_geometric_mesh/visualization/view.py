@@ -7,10 +7,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..datasets.listing import find_meshes
 from ..geometry.vertical import Vertical, parse_vertical
 from ..io.classes import Classes, label_counts
 from ..io.discover import Found, found_labels, guessed_labels, stated_labels
+from ..io.folders import find_meshes
 from ..io.formats import MESH_SUFFIXES, read_polygons
 from ..io.labels import stored_labels
 from ..io.polygons import Labels, Polygons

@@ -1,0 +1,53 @@
+"""Writes the parts of one mesh into a new folder, with one copy of each image."""
+
+import warnings
+from pathlib import Path
+
+from ..utils.arrays import Array
+from ..utils.errors import naming
+from ._side_files import copy_image
+from .formats import format_of
+from .parts import cut, rename_textures
+from .polygons import Polygons, Target
+
+
+class PartWriter:
+    def __init__(self, mesh: Polygons, source: Path, folder: Path) -> None:
+        self.mesh, self.source, self.folder = mesh, source, folder
+        self.format, self.suffix = format_of(source), source.suffix.lower()
+        self._copies: dict[str, str | None] = {}
+        if mesh.unread:
+            lost = ', '.join(mesh.unread)
+            warnings.warn(
+                f'{source}: its parts are written without its {lost}', stacklevel=3
+            )
+
+    def write(self, part: Array, stems: list[Path], linked: bool = False) -> None:
+        """Writes the faces of each number in ``part`` under the next of ``stems``. A
+        glTF file holds its images, unless they are ``linked``."""
+        for stem, mesh in zip(stems, cut(self.mesh, part)):
+            if linked or not self.format.embeds_images:
+                self._use_copies(mesh)
+            path = self.folder / f'{stem}{self.suffix}'
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with naming(self.source), path.open('xb') as file:
+                target = Target(path, mesh.ascii, mesh.up, linked=linked)
+                self.format.write(mesh, file, target)
+
+    def _use_copies(self, mesh: Polygons) -> None:
+        rename_textures(mesh, [*map(self._copy, mesh.texture_paths)])
+        if labels := mesh.labels.get('material'):
+            used = (labels.names[i] for i in set(labels.values.tolist()) if i >= 0)
+            mesh.materials = {name: mesh.materials[name] for name in used}
+        for name, material in mesh.materials.items():
+            lines = [(text, i and self._copy(i), i) for text, i in material.statements]
+            kept = tuple(
+                (text, copy) for text, copy, image in lines if copy or not image
+            )
+            mesh.materials[name] = material._replace(statements=kept)
+
+    def _copy(self, image: str) -> str | None:
+        if image not in self._copies:
+            name = copy_image(image, self.folder, self.format.images)
+            self._copies[image] = name and str(self.folder / name)
+        return self._copies[image]

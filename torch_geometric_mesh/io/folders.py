@@ -1,0 +1,45 @@
+"""Which meshes a folder holds."""
+
+import os
+from collections import Counter
+from pathlib import Path
+
+from ..utils.files import PathLike
+from ..utils.outputs import RECORD, read_record
+from .formats import MESH_SUFFIXES
+from .results import result_meshes
+
+SPLIT_RECORD = f'.split{RECORD}'
+
+
+def find_meshes(root: PathLike) -> list[Path]:
+    """The mesh file ``root``, or those in the folder ``root`` at any depth. Where a
+    prediction lies beside its source, the source stands for both. What a split has
+    written is left out, unless there is nothing else."""
+    root = Path(root).expanduser()
+    if root.is_file():
+        return [root]
+    if not root.is_dir():
+        raise FileNotFoundError(f'{root}: there is no such file or folder')
+    found, seen, parts = [], set(), set()
+    for folder, folders, names in os.walk(root, followlinks=True):
+        seen.add(os.path.realpath(folder))
+        folders[:] = [
+            name
+            for name in sorted(folders)
+            if not name.startswith(('.', '__MACOSX'))
+            and os.path.realpath(os.path.join(folder, name)) not in seen
+        ]
+        if SPLIT_RECORD in names:
+            written = read_record(Path(folder, SPLIT_RECORD)).get('files', {})
+            parts |= {Path(folder, name) for name in written}
+        paths = (Path(folder, name) for name in names if not name.startswith('.'))
+        meshes = [path for path in paths if path.suffix.lower() in MESH_SUFFIXES]
+        stems = Counter(path.stem for path in meshes)
+        for path in meshes:
+            results = result_meshes(path) if stems[path.stem] > 1 else []
+            if path not in results[len(results) == stems[path.stem] :]:
+                found.append(path)
+    if not found:
+        raise ValueError(f'{root}: there is no mesh ({", ".join(MESH_SUFFIXES)}) in it')
+    return sorted(set(found) - parts or found)
