@@ -68,6 +68,15 @@ def test_a_crowded_edge_links_each_face_to_sixteen():
     )
 
 
+@pytest.mark.parametrize('count', [16, 17, 18, 40])
+def test_angles_at_a_crowded_edge_are_those_to_the_linked_faces(count):
+    face = torch.tensor([[0, 1, 2 + i] for i in range(count)]).T
+    normal = torch.nn.functional.normalize(torch.randn(count, 3))
+    f, g = face_adjacency(face)
+    angles = (normal[f] * normal[g]).sum(1).acos().view(count, -1).mean(1)
+    torch.testing.assert_close(neighbor_angles(normal, face)[:, 0], angles)
+
+
 @pytest.mark.parametrize('index', [-1, 3])
 def test_indices_are_checked_before_compiled_loops(index):
     with pytest.raises(ValueError, match='index'):

@@ -1,6 +1,10 @@
+from functools import partial
+
 import pytest
 import torch
 from checks import assert_backends_agree
+from torch.autograd import gradcheck, gradgradcheck
+from torch_geometric.explain.algorithm.utils import set_masks
 
 from torch_geometric_mesh.nn import SegmentPattern, SparseAttention
 from torch_geometric_mesh.nn.functional import (
@@ -30,6 +34,57 @@ def test_equals_torchs_masked_cross_attention(device):
 def test_a_query_without_edges_is_finite():
     out = SparseAttention(4)(torch.randn(3, 4), torch.tensor([[0], [1]]))
     assert out[1].any() and not out[[0, 2]].any()
+
+
+@pytest.mark.parametrize('depth', [3, 16])
+def test_fused_edges_equal_scatter(device, depth):
+    # In any order, with repeats and loops; the last nodes have no edge.
+    edge_index = torch.randint(25, (2, 200), device=device)
+    x = 5 * torch.randn(30, 2 * depth, device=device).double()
+    for edges in (edge_index, edge_index[:, :0]):
+        assert_backends_agree(lambda b: SparseAttention(2 * depth, 2, b), x, edges)
+
+
+def test_fused_edges_between_two_sets_keep_no_messages():
+    layer, edge_index = SparseAttention(16, 2), torch.randint(5, (2, 1000))
+    edge_index[0] += 3
+    pair, sizes = (torch.randn(8, 16), torch.randn(5, 16)), []
+    with torch.autograd.graph.saved_tensors_hooks(
+        lambda x: sizes.append(x.numel()), id
+    ):
+        layer(pair, edge_index)
+    assert max(sizes) == 2000
+    results = []
+    for layer.backend in ('auto', 'scatter'):
+        out = layer(pair, edge_index)
+        results.append([out, *torch.autograd.grad(out.sin().sum(), layer.parameters())])
+    torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4)
+    layer.backend = 'auto'
+    with pytest.raises(IndexError):
+        layer(pair, edge_index.flip(0))
+
+
+def test_edges_have_second_forward_and_batched_derivatives():
+    layer, edge_index = SparseAttention(4, 2).double(), torch.randint(4, (2, 9))
+    x = torch.randn(4, 4).double().requires_grad_()
+    forward = partial(layer, edge_index=edge_index)
+    assert gradcheck(forward, x, check_forward_ad=True, check_batched_grad=True)
+    assert gradgradcheck(forward, x)
+    torch.testing.assert_close(torch.func.vmap(forward)(x[None])[0], forward(x))
+
+
+def test_hooks_explainers_and_subclasses_get_their_messages():
+    class Silent(SparseAttention):
+        def message(self, value_j):
+            return 0 * value_j
+
+    x, edge_index = torch.randn(3, 4), torch.tensor([[0, 1], [1, 2]])
+    hooked, masked = SparseAttention(4), SparseAttention(4)
+    assert hooked(x, edge_index).any()
+    hooked.register_message_forward_hook(lambda *call: 0 * call[-1])
+    set_masks(masked, torch.zeros(2), edge_index, apply_sigmoid=False)
+    for layer in (hooked, masked, Silent(4)):
+        assert not layer(x, edge_index).any()
 
 
 def test_segment_edges():

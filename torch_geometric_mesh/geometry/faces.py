@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..utils.arrays import Array, face_array, like, mesh_arrays, to_array
-from ..utils.kernel import kernel, spans, thread_map
+from ..utils.arrays import Array, face_array, index_array, like, mesh_arrays, to_array
+from ..utils.kernel import kernel, spans
 from ._vectors import face_cross
-from .adjacency import side_neighbors
+from .adjacency import MAX_NEIGHBORS, edge_fans
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -54,12 +54,19 @@ def neighbor_angles(normal: Tensor, face: Tensor) -> Tensor:
         raise ValueError(
             f"'normal' must have shape [{faces.shape[1]}, 3], got {list(normal.shape)}"
         )
-    start, other = side_neighbors(faces)
-    out = np.zeros(faces.size, np.float32)
-    thread_map(
-        lambda span: _mean_angles(normals, start, other, *span, out), spans(faces.size)
-    )
+    out = _mean_angles(normals, *edge_fans(faces))
     return like(out.reshape(-1, 3), normal).to(normal.dtype)
+
+
+def corner_offsets(pos: Tensor, face: Tensor, center: Tensor, group: Tensor) -> Tensor:
+    """Each face's three corners, less the centre of its group.
+
+    Shapes:
+        pos ``[V, 3]``, face ``[3, F]``, center ``[K, 3]``, group ``[F]`` -> ``[F, 9]``
+    """
+    faces = face_array(face, len(pos))
+    groups = index_array(group, len(center), 'cluster', 'clusters')
+    return like(_corner_offsets(to_array(pos), faces, to_array(center), groups), pos)
 
 
 def majority(votes: Tensor) -> Tensor:
@@ -106,22 +113,39 @@ def areas_normals(pos: Array, face: Array) -> tuple[Array, Array]:
 
 
 @kernel
-def _mean_angles(
-    normal: Array, start: Array, other: Array, begin: int, end: int, out: Array
-) -> None:
-    for side in range(begin, end):
-        f = side // 3
-        total, count = 0.0, 0
-        for e in range(start[side], start[side + 1]):
-            g = other[e]
-            if f == g:
-                continue
-            apart, along = 0.0, 0.0
+def _mean_angles(normal: Array, side: Array, ptr: Array) -> Array:
+    """Takes each pair of neighbours around an edge once, for both its sides."""
+    total, count = np.zeros(normal.size, np.float32), np.zeros(normal.size, np.uint8)
+    for edge in range(len(ptr) - 1):
+        first, end = ptr[edge], ptr[edge + 1]
+        for i in range(first, end - 1):
+            j = i + 1
+            while j < end:
+                s, t = np.uint32(side[i]), np.uint32(side[j])
+                f, g = s // np.uint32(3), t // np.uint32(3)
+                apart = along = np.float32(0)
+                for axis in range(3):
+                    apart += np.square(normal[f, axis] - normal[g, axis])
+                    along += np.square(normal[f, axis] + normal[g, axis])
+                # The sum is 4 for two unit vectors, and at most 2 otherwise.
+                if f != g and apart + along > 3:
+                    # Unlike acos of the dot product, this is exact near 0 and pi.
+                    angle = np.float32(2) * math.atan(math.sqrt(apart / along))
+                    total[s], count[s] = total[s] + angle, count[s] + 1
+                    total[t], count[t] = total[t] + angle, count[t] + 1
+                j += 1
+                if j - i > MAX_NEIGHBORS // 2:  # Skips to where the ring closes.
+                    j = max(j, i + end - first - MAX_NEIGHBORS // 2)
+    for s in range(len(total)):
+        total[s] /= np.float32(max(count[s], 1))
+    return total
+
+
+@kernel
+def _corner_offsets(pos: Array, face: Array, center: Array, group: Array) -> Array:
+    out = np.empty((face.shape[1], 9), pos.dtype)
+    for f in range(face.shape[1]):
+        for k in range(3):
             for axis in range(3):
-                apart += (normal[f, axis] - normal[g, axis]) ** 2
-                along += (normal[f, axis] + normal[g, axis]) ** 2
-            if apart + along > 3:  # 4 for two unit vectors, at most 2 otherwise.
-                # Unlike acos of the dot product, this is exact near 0 and pi.
-                total += 2 * math.atan(math.sqrt(apart / along))
-                count += 1
-        out[side] = total / max(count, 1)
+                out[f, 3 * k + axis] = pos[face[k, f], axis] - center[group[f], axis]
+    return out

@@ -57,7 +57,6 @@ class HeatMethod:
         self.surface = surface
         stiffness, mass = surface.operators
         inertia = np.where(mass > 0, mass, 1) / _times(surface)[surface.component]
-        self.heat = Factor(stiffness + sp.diags_array(inertia))
 
         # The fit uses the same gradient as the flow, so a linear field is exact.
         self.gradient, self.root_area = _gradients(surface.length)
@@ -67,7 +66,8 @@ class HeatMethod:
         pinned = np.zeros(len(surface))
         pinned[surface.ptr[:-1]] = 1
         energy = sp.csc_array((weight.ravel(), where), shape=stiffness.shape)
-        self.poisson = Factor(energy + sp.diags_array(pinned))
+        systems = stiffness + sp.diags_array(inertia), energy + sp.diags_array(pinned)
+        self.heat, self.poisson = thread_map(Factor, systems)
 
     def run(self, sources: Array, take: Callable[[int, Array], None]) -> None:
         """Calls ``take(start, distance [U, B])`` for a few sources at a time, from

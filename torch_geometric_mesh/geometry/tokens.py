@@ -42,7 +42,7 @@ def geodesic_tokens(
     lock = threading.Lock()
 
     def take(start: int, distance: Array) -> None:
-        largest = distance.max(0, initial=0, where=distance < np.inf)
+        largest = _largest_finite(distance)
         between = distance[token].T
         for ratio in ratios:
             level[start : start + len(largest)] += between > ratio * largest[:, None]
@@ -83,6 +83,15 @@ def nearest_faces(pos: Tensor, face: Tensor, vertex: Tensor) -> Tensor:
     order = order[owner[order].argsort(stable=True)]
     count = owner.bincount()
     return candidate[order[count.cumsum(0) - count]]
+
+
+@kernel
+def _largest_finite(distance: Array) -> Array:
+    out = np.zeros(distance.shape[1])
+    for v in range(len(distance)):
+        for c in range(len(out)):
+            out[c] = distance[v, c] if out[c] < distance[v, c] < np.inf else out[c]
+    return out
 
 
 @kernel

@@ -2,6 +2,7 @@ import torch
 from torch import Tensor
 from torch_geometric.utils import scatter
 
+from ._fused_block import can_fuse, fused_block
 from .pattern import SegmentPattern
 from .transformer_block import TransformerBlock
 
@@ -97,11 +98,15 @@ class LGBlock(torch.nn.Module):
 
     def forward_packed(self, rows: Tensor, layout: ClusterLayout) -> Tensor:
         """Runs on packed rows, so that a stack of blocks sorts only once."""
-        token = self.token.to(rows.dtype).expand(len(layout.token_rows), -1)
-        rows = self.local_block(
-            rows.index_copy(0, layout.token_rows, token), layout.local
-        )
+        tokens = layout.token_rows
+        if can_fuse(self.local_block, rows):
+            rows = fused_block(self.local_block, rows, layout.local, tokens, self.token)
+        else:
+            token = self.token.to(rows.dtype).expand(len(tokens), -1)
+            rows = self.local_block(rows.index_copy(0, tokens, token), layout.local)
         if self.global_block is None:
             return rows
         # The token rows ride along as queries, which is cheaper than removing them.
-        return self.global_block(rows, layout.across, rows[layout.token_rows])
+        if can_fuse(self.global_block, rows):
+            return fused_block(self.global_block, rows, layout.across, tokens)
+        return self.global_block(rows, layout.across, rows[tokens])

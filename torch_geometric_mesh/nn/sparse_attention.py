@@ -3,9 +3,11 @@ import math
 import torch
 from torch import Tensor
 from torch_geometric.nn import MessagePassing
+from torch_geometric.nn.aggr import SumAggregation
 from torch_geometric.utils import softmax
 
-from ._basics import check_backend, glorot
+from ._basics import check_backend, glorot, watches_messages
+from ._edge_attention import can_attend, edge_attention
 from .pattern import Pattern
 
 
@@ -19,13 +21,15 @@ class SparseAttention(MessagePassing):
         \mathbf{v}_{jh}
 
     Edges run from key to query. A query without edges gets the output's bias.
-    Scattering takes memory for edges x channels, so a :class:`Pattern` given in
-    place of ``edge_index`` runs fused, with the same values and gradients.
+    Passing a message for each edge takes memory for edges x channels. Two fused paths
+    give the same values and gradients without them: one for a :class:`Pattern` in
+    place of ``edge_index``, and one for any edges on a CPU. Edges still get their
+    messages if a hook, an explainer, a subclass or ``torch.compile`` needs them.
 
     Args:
         channels: The size :math:`C` of inputs and outputs.
         heads: The number of heads :math:`H`, which must divide ``channels``.
-        backend: ``'scatter'`` turns patterns into their edges too.
+        backend: ``'auto'`` is fused where it can be; ``'scatter'`` never is.
 
     Shapes:
         x ``[N, C]``, or (source ``[M, C]``, target ``[N, C]``);
@@ -67,9 +71,30 @@ class SparseAttention(MessagePassing):
             if self.backend == 'auto':
                 return self.out(edge_index.attend(query, key, value).flatten(1))
             edge_index = edge_index.edge_index
-        # propagate_type: (query: Tensor, key: Tensor, value: Tensor)
-        out = self.propagate(edge_index, query=query, key=key, value=value, size=size)
+
+        def scatter(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+            # propagate_type: (query: Tensor, key: Tensor, value: Tensor)
+            return self.propagate(
+                edge_index, query=query, key=key, value=value, size=size
+            )
+
+        if can_attend(query, key, edge_index) and self._may_skip_messages():
+            out = edge_attention(query, key, value, edge_index, scatter)
+        else:
+            out = scatter(query, key, value)
         return self.out(out.flatten(1).to(value.dtype))
+
+    def _may_skip_messages(self) -> bool:
+        steps = ('message', 'aggregate', 'update')
+        return (
+            self.backend == 'auto'
+            and self.flow == 'source_to_target'
+            and type(self.aggr_module) is SumAggregation
+            and all(
+                getattr(type(self), s) is getattr(SparseAttention, s) for s in steps
+            )
+            and not watches_messages(self)
+        )
 
     def message(
         self,

@@ -4,6 +4,7 @@ import torch
 
 from ..data import MeshData
 from ..geometry import face_areas_normals, neighbor_angles
+from ..geometry.faces import corner_offsets
 from .base import MeshTransform, append_features
 
 
@@ -38,13 +39,13 @@ class FaceGeomFeatures(MeshTransform):
         area, normal = face_areas_normals(data.pos, face)
         columns = [area[:, None], normal, neighbor_angles(normal, face)]
         if self.positions:
-            center = _centers(data)
-            columns += [data.pos.index_select(0, corner) - center for corner in face]
+            columns.append(corner_offsets(data.pos, face, *_clusters(data)))
         data.x = append_features(data, columns) if self.cat else torch.cat(columns, 1)
         return data
 
 
-def _centers(data: MeshData) -> torch.Tensor:
+def _clusters(data: MeshData) -> tuple[torch.Tensor, torch.Tensor]:
+    """The clusters' centres, and each face's cluster."""
     if 'cluster' not in data:
         warnings.warn(
             "FaceGeomFeatures found no 'cluster' and takes each mesh as one; apply "
@@ -53,4 +54,4 @@ def _centers(data: MeshData) -> torch.Tensor:
         )
         whole = data.get('batch', torch.zeros_like(data.face[0]))
         data = MeshData(pos=data.pos, face=data.welded_face, cluster=whole)
-    return data.cluster_centers().index_select(0, data.cluster)
+    return data.cluster_centers(), data.cluster

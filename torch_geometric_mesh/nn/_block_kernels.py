@@ -1,0 +1,267 @@
+"""Matrix products, attention and layer norms on one thread, in float32 or bf16.
+
+A BLAS call for each cluster costs more than its arithmetic, and torch compiles a bf16
+product for each new shape. These loops take any number of rows. Widths are multiples of
+``LANES``, and sums are float32.
+
+The right operand of a product is *packed*: ``[columns / LANES, words, LANES]``, so that
+a strip of columns lies in one run of memory.
+"""
+
+import math
+
+import numpy as np
+
+from ..utils.arrays import Array
+from ..utils.kernel import kernel
+from ._simd import (
+    LANES,
+    add_product,
+    exp2,
+    fill,
+    lane_max,
+    lane_sum,
+    load,
+    maximum,
+    pair,
+    store,
+    where_positive,
+    words,
+)
+
+_QUERIES = 128  # Rows of scores at a time.
+
+
+@kernel
+def pack(matrix: Array) -> Array:
+    rows, step = len(matrix), 4 // matrix.itemsize
+    shape = matrix.shape[1] // LANES, (rows + step - 1) // step, LANES
+    out = _aligned(shape, words(matrix))
+    for k in range(shape[1]):
+        for strip in range(shape[0]):
+            value = load(matrix, (step * k, strip * LANES))
+            if step == 2 and 2 * k + 1 < rows:
+                value = pair(value, load(matrix, (2 * k + 1, strip * LANES)))
+            elif step == 2:
+                value = pair(value, fill(0))
+            store(out, (strip, k, 0), value)
+    return out
+
+
+@kernel
+def pack_transposed(matrix: Array) -> Array:
+    """Packs ``matrix.T``, and fills its last strip up with zeros."""
+    source = words(matrix)
+    shape = (len(source) + LANES - 1) // LANES, source.shape[1], LANES
+    out = _aligned(shape, source)
+    for strip in range(shape[0]):
+        count = min(LANES, len(source) - strip * LANES)
+        for k in range(shape[1]):
+            store(out, (strip, k, 0), fill(0))
+            for lane in range(count):
+                out[strip, k, lane] = source[np.uint64(strip * LANES + lane), k]
+    return out
+
+
+@kernel
+def _aligned(shape: tuple[int, int, int], like: Array) -> Array:
+    """An empty array that starts on a cache line, so that no load straddles two."""
+    size = shape[0] * shape[1] * shape[2]
+    flat = np.empty(size + 16, like.dtype)
+    skip = (64 - np.int64(flat.ctypes.data) % 64) // 4
+    return flat[skip : skip + size].reshape(shape)
+
+
+@kernel
+def multiply(
+    a: Array, b: Array, bias: Array, floor: float, add: bool, out: Array
+) -> None:
+    """Sets ``out``, or with ``add`` adds to it, ``max(a @ b + bias, floor)``. ``b`` is
+    packed, and ``bias`` may be empty."""
+    left, last = words(a), len(a) - 1
+    for strip in range(len(b)):
+        column = strip * LANES
+        start = load(bias, (column,)) if len(bias) else fill(0)
+        # Eight rows of sums stay in registers. Past the end, the last row repeats.
+        for i in range(0, len(a), 8):
+            r0, r1 = np.uint64(i), np.uint64(min(i + 1, last))
+            r2, r3 = np.uint64(min(i + 2, last)), np.uint64(min(i + 3, last))
+            r4, r5 = np.uint64(min(i + 4, last)), np.uint64(min(i + 5, last))
+            r6, r7 = np.uint64(min(i + 6, last)), np.uint64(min(i + 7, last))
+            s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = start
+            for k in range(b.shape[1]):
+                right = load(b, (strip, k, 0))
+                s0 = add_product(s0, left[r0, k], right)
+                s1 = add_product(s1, left[r1, k], right)
+                s2 = add_product(s2, left[r2, k], right)
+                s3 = add_product(s3, left[r3, k], right)
+                s4 = add_product(s4, left[r4, k], right)
+                s5 = add_product(s5, left[r5, k], right)
+                s6 = add_product(s6, left[r6, k], right)
+                s7 = add_product(s7, left[r7, k], right)
+            sums = s0, s1, s2, s3, s4, s5, s6, s7
+            for row in range(min(8, len(a) - i)):
+                value = maximum(sums[row], floor)
+                if add:
+                    value = value + load(out, (i + row, column))
+                store(out, (i + row, column), value)
+
+
+@kernel
+def add_outer(a: Array, b: Array, out: Array) -> None:
+    """``out += a.T @ b``"""
+    left, right, no_bias = pack(a), pack(b), np.empty(0, np.float32)
+    for strip in range(len(left)):
+        rows = out[strip * LANES : (strip + 1) * LANES]
+        multiply(left[strip].T, right, no_bias, -np.inf, np.bool_(True), rows)
+
+
+@kernel
+def copy(source: Array, out: Array) -> None:
+    for i in range(len(out)):
+        for c in range(0, out.shape[1], LANES):
+            store(out, (i, c), load(source, (i, c)))
+
+
+@kernel
+def add_rows(values: Array, out: Array) -> None:
+    """``out += values.sum(0)``"""
+    for i in range(len(values)):
+        for c in range(0, len(out), LANES):
+            store(out, (c,), load(out, (c,)) + load(values, (i, c)))
+
+
+@kernel
+def relu_back(result: Array, grad: Array) -> None:
+    for i in range(len(grad)):
+        for c in range(0, grad.shape[1], LANES):
+            store(
+                grad, (i, c), where_positive(load(result, (i, c)), load(grad, (i, c)))
+            )
+
+
+@kernel
+def norm(
+    x: Array, weight: Array, bias: Array, eps: float, unit: Array, scale: Array
+) -> None:
+    """A layer norm in place. It keeps the standardised rows, and what scaled them."""
+    width = x.shape[1]
+    for i in range(len(x)):
+        total = squares = fill(0)
+        for c in range(0, width, LANES):
+            total = total + load(x, (i, c))
+        mean = lane_sum(total) / np.float32(width)
+        for c in range(0, width, LANES):
+            value = load(x, (i, c)) - mean
+            squares = squares + value * value
+        scale[i] = factor = 1 / math.sqrt(lane_sum(squares) / width + eps)
+        for c in range(0, width, LANES):
+            value = (load(x, (i, c)) - mean) * factor
+            store(unit, (i, c), value)
+            store(x, (i, c), value * load(weight, (c,)) + load(bias, (c,)))
+
+
+@kernel
+def norm_back(
+    grad: Array,
+    weight: Array,
+    unit: Array,
+    scale: Array,
+    grad_weight: Array,
+    grad_bias: Array,
+) -> None:
+    """Turns ``grad`` into the input's gradient, and adds to the other two."""
+    width = grad.shape[1]
+    for i in range(len(grad)):
+        total = along = fill(0)
+        for c in range(0, width, LANES):
+            value, standard = load(grad, (i, c)), load(unit, (i, c))
+            store(grad_bias, (c,), load(grad_bias, (c,)) + value)
+            store(grad_weight, (c,), load(grad_weight, (c,)) + value * standard)
+            value = value * load(weight, (c,))
+            total, along = total + value, along + value * standard
+        mean, slope = lane_sum(total) / width, lane_sum(along) / width
+        for c in range(0, width, LANES):
+            value = load(grad, (i, c)) * load(weight, (c,)) - mean
+            store(grad, (i, c), (value - load(unit, (i, c)) * slope) * scale[i])
+
+
+@kernel
+def _product(a: Array, b: Array, out: Array) -> None:
+    multiply(a, b, np.empty(0, np.float32), -np.inf, np.bool_(False), out)
+
+
+@kernel
+def _softmax(score: Array, keys: int, depth: int, out: Array) -> None:
+    """Of each row's first ``keys`` scores, divided by ``sqrt(depth)``."""
+    factor, width = math.log2(math.e) / math.sqrt(depth), score.shape[1]
+    for i in range(len(score)):
+        for c in range(keys, width):
+            score[i, np.uint64(c)] = -np.inf
+    for i in range(len(score)):
+        largest, total = load(score, (i, 0)), fill(0)
+        for c in range(LANES, width, LANES):
+            largest = maximum(largest, load(score, (i, c)))
+        top = lane_max(largest)
+        for c in range(0, width, LANES):
+            value = exp2(maximum((load(score, (i, c)) - top) * factor, -64))
+            store(score, (i, c), value)
+            total = total + value
+        inverse = np.float32(1) / lane_sum(total)
+        for c in range(0, width, LANES):
+            store(out, (i, c), load(score, (i, c)) * inverse)
+
+
+@kernel
+def _softmax_back(weight: Array, grad: Array, depth: int, out: Array) -> None:
+    factor = 1 / math.sqrt(depth)
+    for i in range(len(grad)):
+        total = fill(0)
+        for c in range(0, grad.shape[1], LANES):
+            total = total + load(weight, (i, c)) * load(grad, (i, c))
+        mean = lane_sum(total)
+        for c in range(0, grad.shape[1], LANES):
+            value = (load(grad, (i, c)) - mean) * load(weight, (i, c))
+            store(out, (i, c), value * factor)
+
+
+@kernel
+def attend(query: Array, key: Array, value: Array, out: Array) -> None:
+    """One head's attention of all queries to all keys."""
+    keys, values = pack_transposed(key), pack(value)
+    shape = min(len(query), _QUERIES), len(keys) * LANES
+    score, weight = np.empty(shape, np.float32), np.empty(shape, query.dtype)
+    for start in range(0, len(query), _QUERIES):
+        rows = slice(start, start + _QUERIES)
+        n = min(_QUERIES, len(query) - start)
+        _product(query[rows], keys, score[:n])
+        _softmax(score[:n], len(key), key.shape[1], weight)
+        _product(weight[:n], values, out[rows])
+
+
+@kernel
+def attend_back(
+    query: Array,
+    key: Array,
+    value: Array,
+    grad: Array,
+    grad_query: Array,
+    grad_key: Array,
+    grad_value: Array,
+) -> None:
+    keys, values, key_rows = pack_transposed(key), pack_transposed(value), pack(key)
+    shape, depth = (min(len(query), _QUERIES), len(keys) * LANES), key.shape[1]
+    score, weight = np.empty(shape, np.float32), np.empty(shape, query.dtype)
+    sums = np.zeros((2, shape[1], depth), np.float32)
+    for start in range(0, len(query), _QUERIES):
+        rows = slice(start, start + _QUERIES)
+        n = min(_QUERIES, len(query) - start)
+        _product(query[rows], keys, score[:n])
+        _softmax(score[:n], len(key), depth, weight)
+        add_outer(weight[:n], grad[rows], sums[1])
+        _product(grad[rows], values, score[:n])
+        _softmax_back(weight, score[:n], depth, weight)  # Now the scores' gradient.
+        _product(weight[:n], key_rows, grad_query[rows])
+        add_outer(weight[:n], query[rows], sums[0])
+    copy(sums[0], grad_key)
+    copy(sums[1], grad_value)
