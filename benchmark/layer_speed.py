@@ -1,4 +1,4 @@
-"""Times the attention layers, forward and backward, against peers with equal weights."""
+"""Times the attention layers, forward and backward, against peers."""
 
 import argparse
 from functools import partial

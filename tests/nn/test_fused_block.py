@@ -86,5 +86,8 @@ def test_hooks_replaced_layers_and_dropout_take_effect(block, inputs):
     block.global_block.dropout.p = 0.5
     assert not torch.allclose(block(*inputs), before, atol=0.1)
     assert torch.equal(block.eval()(*inputs), before)
+    block.global_block.norm2 = torch.nn.LayerNorm(64, elementwise_affine=False)
+    assert block(*inputs).mean(1).abs().max() < 1e-5
+    before = block(*inputs)
     block.local_block.mlp[1] = torch.nn.Tanh()
     assert not torch.allclose(block(*inputs), before, atol=0.1)

@@ -65,6 +65,10 @@ def corner_offsets(pos: Tensor, face: Tensor, center: Tensor, group: Tensor) -> 
         pos ``[V, 3]``, face ``[3, F]``, center ``[K, 3]``, group ``[F]`` -> ``[F, 9]``
     """
     faces = face_array(face, len(pos))
+    if group.shape != faces.shape[1:]:
+        raise ValueError(
+            f"'cluster' must have shape [{faces.shape[1]}], got {list(group.shape)}"
+        )
     groups = index_array(group, len(center), 'cluster', 'clusters')
     return like(_corner_offsets(to_array(pos), faces, to_array(center), groups), pos)
 

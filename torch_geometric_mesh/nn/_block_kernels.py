@@ -9,6 +9,7 @@ a strip of columns lies in one run of memory.
 """
 
 import math
+from functools import partial
 
 import numpy as np
 
@@ -186,7 +187,7 @@ def norm_back(
             store(grad, (i, c), (value - load(unit, (i, c)) * slope) * scale[i])
 
 
-@kernel
+@partial(kernel, inline='always')
 def _product(a: Array, b: Array, out: Array) -> None:
     multiply(a, b, np.empty(0, np.float32), -np.inf, np.bool_(False), out)
 
@@ -226,21 +227,32 @@ def _softmax_back(weight: Array, grad: Array, depth: int, out: Array) -> None:
 
 
 @kernel
-def attend(query: Array, key: Array, value: Array, out: Array) -> None:
-    """One head's attention of all queries to all keys."""
-    keys, values = pack_transposed(key), pack(value)
-    shape = min(len(query), _QUERIES), len(keys) * LANES
-    score, weight = np.empty(shape, np.float32), np.empty(shape, query.dtype)
-    for start in range(0, len(query), _QUERIES):
-        rows = slice(start, start + _QUERIES)
-        n = min(_QUERIES, len(query) - start)
-        _product(query[rows], keys, score[:n])
-        _softmax(score[:n], len(key), key.shape[1], weight)
-        _product(weight[:n], values, out[rows])
+def attend(
+    ptr: Array, depth: int, query: Array, key: Array, value: Array, out: Array
+) -> None:
+    """Attention within segments, by heads of ``depth`` columns. Segment ``s`` has the
+    queries from ``ptr[0, s]`` and the keys from ``ptr[1, s]``."""
+    for segment in range(ptr.shape[1] - 1):
+        first, end = ptr[0, segment], ptr[0, segment + 1]
+        seen = slice(ptr[1, segment], ptr[1, segment + 1])
+        count = seen.stop - seen.start
+        shape = min(end - first, _QUERIES), (count + LANES - 1) // LANES * LANES
+        score, weight = np.empty(shape, np.float32), np.empty(shape, query.dtype)
+        for column in range(0, query.shape[1], depth):
+            head = slice(column, column + depth)
+            keys, values = pack_transposed(key[seen, head]), pack(value[seen, head])
+            for start in range(first, end, _QUERIES):
+                n = min(_QUERIES, end - start)
+                rows = slice(start, start + n)
+                _product(query[rows, head], keys, score[:n])
+                _softmax(score[:n], count, depth, weight)
+                _product(weight[:n], values, out[rows, head])
 
 
 @kernel
 def attend_back(
+    ptr: Array,
+    depth: int,
     query: Array,
     key: Array,
     value: Array,
@@ -249,19 +261,27 @@ def attend_back(
     grad_key: Array,
     grad_value: Array,
 ) -> None:
-    keys, values, key_rows = pack_transposed(key), pack_transposed(value), pack(key)
-    shape, depth = (min(len(query), _QUERIES), len(keys) * LANES), key.shape[1]
-    score, weight = np.empty(shape, np.float32), np.empty(shape, query.dtype)
-    sums = np.zeros((2, shape[1], depth), np.float32)
-    for start in range(0, len(query), _QUERIES):
-        rows = slice(start, start + _QUERIES)
-        n = min(_QUERIES, len(query) - start)
-        _product(query[rows], keys, score[:n])
-        _softmax(score[:n], len(key), depth, weight)
-        add_outer(weight[:n], grad[rows], sums[1])
-        _product(grad[rows], values, score[:n])
-        _softmax_back(weight, score[:n], depth, weight)  # Now the scores' gradient.
-        _product(weight[:n], key_rows, grad_query[rows])
-        add_outer(weight[:n], query[rows], sums[0])
-    copy(sums[0], grad_key)
-    copy(sums[1], grad_value)
+    """Sets the three gradients of :func:`attend`, whose weights it computes again."""
+    for segment in range(ptr.shape[1] - 1):
+        first, end = ptr[0, segment], ptr[0, segment + 1]
+        seen = slice(ptr[1, segment], ptr[1, segment + 1])
+        count = seen.stop - seen.start
+        shape = min(end - first, _QUERIES), (count + LANES - 1) // LANES * LANES
+        score, weight = np.empty(shape, np.float32), np.empty(shape, query.dtype)
+        for column in range(0, query.shape[1], depth):
+            head = slice(column, column + depth)
+            keys, key_rows = pack_transposed(key[seen, head]), pack(key[seen, head])
+            values = pack_transposed(value[seen, head])
+            sums = np.zeros((2, shape[1], depth), np.float32)
+            for start in range(first, end, _QUERIES):
+                n = min(_QUERIES, end - start)
+                rows = slice(start, start + n)
+                _product(query[rows, head], keys, score[:n])
+                _softmax(score[:n], count, depth, weight)
+                add_outer(weight[:n], grad[rows, head], sums[1])
+                _product(grad[rows, head], values, score[:n])
+                _softmax_back(weight, score[:n], depth, weight)  # Now of the scores.
+                _product(weight[:n], key_rows, grad_query[rows, head])
+                add_outer(weight[:n], query[rows, head], sums[0])
+            copy(sums[0], grad_key[seen, head])
+            copy(sums[1], grad_value[seen, head])

@@ -26,8 +26,9 @@ from .pattern import SegmentPattern, runs
 from .sparse_attention import SparseAttention
 from .transformer_block import TransformerBlock
 
-_ROWS = 384  # About so many at a time.
+_ROWS = 384  # About so many rows go through the block at a time.
 _NO_BIAS = np.empty(0, np.float32)
+# The classes of a block's modules, in their order.
 _STOCK = [TransformerBlock, SparseAttention, SumAggregation, *[Linear] * 4]
 _STOCK += [Sequential, Linear, ReLU, Linear, LayerNorm, LayerNorm, Dropout]
 _UP, _DOWN = 'mlp.0', 'mlp.2'
@@ -50,22 +51,39 @@ def _product_type(x: Tensor) -> torch.dtype:
 
 def can_fuse(block: TransformerBlock, x: Tensor) -> bool:
     """Whether :func:`fused_block` does all that calling ``block`` would."""
-    if not (is_eager(x) and x.is_cpu and len(x)):
-        return False
-    attention, modules = block.attention, list(block.modules())
     return (
-        [type(module) for module in modules] == _STOCK
-        and not any(map(has_hooks, modules))
-        and attention.backend == 'auto'
-        and not (block.norm_first or (block.dropout.training and block.dropout.p))
-        and x.shape[1:] == (attention.channels,)
-        and attention.channels % (attention.heads * LANES) == 0
-        and block.mlp[0].out_features % LANES == 0  # type: ignore[operator]
-        and all(p.dtype == torch.float32 and p.is_cpu for p in block.parameters())
-        and (x.dtype == torch.float32 or torch.is_autocast_enabled('cpu'))
+        is_eager(x)
+        and x.is_cpu
+        and len(x) > 0
         and _supports(x.dtype)
         and _supports(_product_type(x))
+        and (x.dtype == torch.float32 or torch.is_autocast_enabled('cpu'))
+        and x.dim() == 2
+        and _is_stock(block, x.size(1))
     )
+
+
+def _is_stock(block: TransformerBlock, width: int) -> bool:
+    """Whether the block is as :class:`LGBlock` built it, in sizes that fit."""
+    modules = list(block.modules())
+    if [type(module) for module in modules] != _STOCK or any(map(has_hooks, modules)):
+        return False
+    hidden = _hidden_width(block)
+    row, square = (width,), (width, width)
+    shapes = [square, row, square, square, row, square, row]  # The keys have no bias.
+    shapes += [(hidden, width), (hidden,), (width, hidden), *[row] * 5]
+    parameters = list(block.parameters())
+    return (
+        [p.shape for p in parameters] == shapes
+        and all(p.dtype == torch.float32 and p.is_cpu for p in parameters)
+        and width % (block.attention.heads * LANES) == hidden % LANES == 0
+        and block.attention.backend == 'auto'
+        and not (block.norm_first or (block.dropout.training and block.dropout.p))
+    )
+
+
+def _hidden_width(block: TransformerBlock) -> int:
+    return block.mlp[0].out_features  # type: ignore[return-value]
 
 
 def fused_block(
@@ -83,11 +101,12 @@ def fused_block(
 
 
 class _Chunk(NamedTuple):
-    """Consecutive queries and their keys. Segments count from the start of both."""
+    """Consecutive queries and their keys. ``ptr`` has where each segment starts in
+    both, and where the last one ends."""
 
     rows: slice
     keys: slice
-    segments: list[tuple[slice, slice]]
+    ptr: Array
 
 
 def _shares(pattern: SegmentPattern, is_cross: bool, width: int) -> list[list[_Chunk]]:
@@ -117,10 +136,11 @@ def _shares(pattern: SegmentPattern, is_cross: bool, width: int) -> list[list[_C
 
 
 def _chunk(segments: list[tuple[slice, slice]]) -> _Chunk:
-    rows, keys = zip(*segments)
-    inner = (runs([_size(part) for part in side]) for side in (rows, keys))
-    whole = (slice(side[0].start, side[-1].stop) for side in (rows, keys))
-    return _Chunk(next(whole), next(whole), list(zip(*inner)))
+    rows, keys = ([part.start for part in side] for side in zip(*segments))
+    ptr = np.array([[*rows, segments[-1][0].stop], [*keys, segments[-1][1].stop]])
+    return _Chunk(
+        slice(rows[0], ptr[0, -1]), slice(keys[0], ptr[1, -1]), ptr - ptr[:, :1]
+    )
 
 
 def _size(part: slice) -> int:
@@ -168,9 +188,9 @@ class _Job:
         x: Tensor,
     ) -> None:
         self.names, self.token_rows, self.is_cross = names, token_rows, is_cross
-        self.width, heads = block.attention.channels, block.attention.heads
-        self.hidden_width = block.mlp[0].out_features
-        self.heads = runs([self.width // heads] * heads)
+        self.width = block.attention.channels
+        self.hidden_width = _hidden_width(block)
+        self.depth = self.width // block.attention.heads
         self.eps = {'norm1': block.norm1.eps, 'norm2': block.norm2.eps}
         self.dtype = _array(torch.empty(0, dtype=_product_type(x))).dtype
         self.records = torch.is_grad_enabled()
@@ -183,12 +203,9 @@ class _Job:
     def _shapes(self, chunk: _Chunk) -> list[tuple[int, Any]]:
         rows, keys = _size(chunk.rows), _size(chunk.keys)
         wide = [(rows, self.width)] * 6 + [(rows, self.hidden_width)]
-        return [
-            *wide,
-            (keys, self.width),
-            (keys, self.width),
-            (2, LANES * -(-rows // 16)),
-        ]
+        # Two float32 scales for each row, in whole vectors so that all stays aligned.
+        scales = 2, LANES * math.ceil(2 * rows / LANES)
+        return [*wide, (keys, self.width), (keys, self.width), scales]
 
     def kept(self, chunk: _Chunk, memory: Array | None) -> _Kept:
         shapes = self._shapes(chunk)
@@ -199,9 +216,6 @@ class _Job:
             memory = memory[self.offsets[chunk.rows.start] :]
         *parts, scales = (memory[r].reshape(s) for r, s in zip(runs(sizes), shapes))
         return _Kept._make([*parts, scales.view(np.float32)])
-
-    def tokens_in(self, chunk: _Chunk) -> list[int]:
-        return [rows.start for rows, _ in chunk.segments]
 
     def weights(self, parameters: Any, pack: Any) -> dict[str, Array]:
         """The parameters by name, with each matrix packed."""
@@ -228,10 +242,8 @@ class _Job:
         linear(_QUERY, kept.x, kept.query)
         linear(_KEY, source, kept.key)
         linear(_VALUE, source, kept.value)
-        for rows, keys in chunk.segments:
-            for h in self.heads:
-                inputs = kept.query[rows, h], kept.key[keys, h], kept.value[keys, h]
-                kernels.attend(*inputs, kept.attended[rows, h])
+        inputs = kept.query, kept.key, kept.value
+        kernels.attend(chunk.ptr, self.depth, *inputs, kept.attended)
         linear(_OUT, kept.attended, x, add=True)
         norm('norm1', kept.unit1, kept.scales[0])
         kernels.copy(x, kept.middle)
@@ -273,12 +285,9 @@ class _Job:
         linear(_UP, kept.middle, grad_hidden, grad)
         norm('norm1', kept.unit1, kept.scales[0])
         grad_attended = linear(_OUT, kept.attended, grad)
-        query, key, value = map(np.empty_like, (kept.query, kept.key, kept.value))
-        for rows, keys in chunk.segments:
-            for h in self.heads:
-                inputs = kept.query[rows, h], kept.key[keys, h], kept.value[keys, h]
-                outputs = query[rows, h], key[keys, h], value[keys, h]
-                kernels.attend_back(*inputs, grad_attended[rows, h], *outputs)
+        inputs = kept.query, kept.key, kept.value
+        query, key, value = grads = [np.empty_like(part) for part in inputs]
+        kernels.attend_back(chunk.ptr, self.depth, *inputs, grad_attended, *grads)
         linear(_QUERY, kept.x, query, grad)
         linear(_KEY, source, key, grad_source)
         linear(_VALUE, source, value, grad_source)
@@ -301,7 +310,7 @@ class _Block(torch.autograd.Function):
             for chunk in share:
                 rows = _as(inputs[chunk.rows], np.float32, copy=True)
                 if token is not None:
-                    rows[job.tokens_in(chunk)] = _array(token)
+                    rows[chunk.ptr[0, :-1]] = _array(token)
                 kept = job.kept(chunk, memory)
                 source = context[chunk.keys] if job.is_cross else kept.x
                 job.forward(p, chunk, rows, source, kept)

@@ -35,6 +35,11 @@ class ClusterLayout:
         self.local = SegmentPattern(size)
         self.across = SegmentPattern(scatter(size, mesh, 0, len(tokens)), tokens)
 
+    def suits_threads(self) -> bool:
+        """Whether most threads have work if each cluster goes to one of them."""
+        sizes = self.local.queries
+        return bool(sizes.max() * torch.get_num_threads() <= 4 * sizes.sum())
+
     def pack(self, x: Tensor) -> Tensor:
         rows = x.new_zeros(len(self.face_rows) + len(self.token_rows), x.size(1))
         return rows.index_copy(0, self.face_rows, x)
@@ -99,7 +104,7 @@ class LGBlock(torch.nn.Module):
     def forward_packed(self, rows: Tensor, layout: ClusterLayout) -> Tensor:
         """Runs on packed rows, so that a stack of blocks sorts only once."""
         tokens = layout.token_rows
-        if can_fuse(self.local_block, rows):
+        if can_fuse(self.local_block, rows) and layout.suits_threads():
             rows = fused_block(self.local_block, rows, layout.local, tokens, self.token)
         else:
             token = self.token.to(rows.dtype).expand(len(tokens), -1)
