@@ -37,9 +37,9 @@ def seconds(function, repeats=3):
     return min(times)
 
 
-def resident_gb(field='VmHWM'):
-    """This process's peak (or, with 'VmRSS', current) resident memory. Linux only."""
-    lines = Path('/proc/self/status').read_text().splitlines()
+def resident_gb(field='VmHWM', pid='self'):
+    """A process's peak (or, with 'VmRSS', current) resident memory. Linux only."""
+    lines = Path(f'/proc/{pid}/status').read_text().splitlines()
     return next(int(s.split()[1]) for s in lines if s.startswith(field)) * 1024 / 1e9
 
 

@@ -10,8 +10,10 @@ from PIL import Image
 
 from torch_geometric_mesh.cli import main
 from torch_geometric_mesh.io import write_mesh
-from torch_geometric_mesh.visualization import MeshView, view
+from torch_geometric_mesh.io.formats import read_polygons
+from torch_geometric_mesh.visualization import MeshView, scene, view
 from torch_geometric_mesh.visualization.colors import class_colors
+from torch_geometric_mesh.visualization.page import page_html
 
 NASTY = '</script><img src=x onerror="document.title=1"><!--{digest}'
 RED, GREEN, BLUE, YELLOW = (255, 0, 0), (0, 255, 0), (0, 0, 255), (255, 255, 0)
@@ -101,20 +103,15 @@ def test_layers_legend_and_picking_and_names_stay_text(page, tmp_path, save):
     assert legend(page) == [[NASTY, '1', '75.0%'], ['roof', '1', '25.0%']]
     assert page.title() == page.inner_text('h1') == path.name
     [blend] = colors_at(page, small)
-    assert blend[0] > 80 and blend[2] > 110
     page.get_by_label('Opacity').fill('1')
     assert all(map(is_shade, colors_at(page, large, small), [nasty, roof]))
+    # The blue texture darkens the label, but does not change its hue.
+    assert blend[0] < colors_at(page, small)[0][0] - 40 and blend[2] < 50
 
     page.mouse.move(*place(page, *small))
     named = card(page)
-    assert [float(named.pop(k)) for k in 'xyz'] == pytest.approx(small, abs=0.03)
-    assert named == {
-        'Face': '1',
-        'Labels': 'roof',
-        'Truth': NASTY,
-        'Errors': 'wrong',
-        'Confidence': '25%',
-    }
+    assert [*map(float, named.pop('At').split(','))] == pytest.approx(small, abs=0.03)
+    assert named == {'Face': '1', 'Class': 'roof', 'Truth': NASTY, 'Confidence': '25%'}
 
     switch(page, 'Truth')
     assert legend(page) == [[NASTY, '2', '100.0%']]
@@ -188,6 +185,7 @@ def test_own_colours_are_lit_alike_whatever_the_winding(page, show, save):
     vertices = '0 0 0', '1 0 0', '0 1 0', '2 0 0', '1 1 0', '2 1 0'
     colored = (f'v {v} {int(i < 3)} 0 {int(i >= 3)}\n' for i, v in enumerate(vertices))
     show(save('a.obj', ''.join(colored) + 'f 1 2 3\nf 4 5 6\n'))
+    switch(page, 'Surface')
     red, blue = colors_at(page, (0.3, 0.3, 0), (1.7, 0.7, 0))
     assert is_shade(red, RED) and is_shade(blue, BLUE) and red[0] == blue[2] > 180
 
@@ -206,7 +204,7 @@ def test_the_camera_stays_upright_and_follows_the_mouse(page, show, save):
     start = place(page, *spot)
     page.mouse.move(*start)
     page.mouse.wheel(0, -200)
-    page.wait_for_function('viewer.camera.distance < viewer.homeDistance')
+    page.wait_for_function('viewer.camera.distance < viewer.camera.home')
     assert place(page, *spot) == pytest.approx(start, abs=1.5)
     drag(page, start, (-40, 20), 'right')
     assert place(page, *spot) == pytest.approx(np.add(start, (-40, 20)), abs=2)
@@ -218,7 +216,10 @@ def test_the_camera_stays_upright_and_follows_the_mouse(page, show, save):
     assert above[0] == pytest.approx(middle[0]) and above[1] < middle[1]
     assert (pixels(page) != first).mean() > 0.05
     page.click('text=Reset view')
-    assert (pixels(page) == first)[60:].all()
+    assert (pixels(page) == first)[100:].all()
+    page.get_by_label('Vertical').select_option('-x')
+    assert page.evaluate('viewer.camera.up') == [-1, 0, 0]
+    settle(page)
 
     frames = """() => new Promise(done => {
         let count = 0;
@@ -287,14 +288,69 @@ def test_tiles_show_together_and_other_meshes_in_turn(page, show, save, tmp_path
         save(f'in/{name}.obj', squares(corner))
         save(f'in/{name}.txt', label)
     show(tmp_path / 'in')
-    assert page.locator('option').all_text_contents() == ['a.obj and 1 more', 'c.obj']
+    assert page.locator('aside option').all_text_contents() == [
+        'a.obj and 1 more',
+        'c.obj',
+    ]
     assert legend(page) == [['water', '1', '50.0%'], ['pier', '1', '50.0%']]
     [pier] = colors_at(page, (1.5, 0.5, 0))
     page.mouse.move(*place(page, 1.5, 0.5, 0))
     assert card(page)['Mesh'] == 'b.obj'
-    page.select_option('select', label='c.obj')
+    page.select_option('aside select', label='c.obj')
     assert legend(page) == [['pier', '1', '100.0%']]
     assert is_shade(*colors_at(page, (90.5, 0.5, 0)), pier)
+
+
+def test_a_stray_vertex_spoils_neither_the_view_nor_its_precision(page, show, save):
+    corners = [(EAST + 0.1 + i % 2, NORTH + 0.1 + i // 2, 0) for i in range(4)]
+    show(save('a.obj', squares(*corners) + 'v 0 0 -9000000\nf 1 2 -1\n'))
+    for face, step in (2, -0.02), (3, 0.02):
+        x, y = place(page, EAST + 1.1 + step, NORTH + 1.5, 0)
+        assert page.evaluate('p => viewer.pick(...p).face', [x, y]) == face
+
+
+def test_flying_to_a_face_and_painting_it(page, show, save):
+    save('a.txt', 'roof\nroof\n')
+    show(save('a.obj', squares((0, 0, 0), (1, 0, 0))))
+    page.evaluate("""async () => {
+        const [mesh] = viewer.meshes, [layer] = viewer.layers;
+        layer.classes.push({name: 'new', color: [0, 0, 255]});
+        mesh.values[layer.own = 'own'] = Int16Array.of(-1, 1);
+        viewer.refresh(mesh, [1]);
+        await viewer.flyTo(mesh, [1.5, 0.5, 0], 0.2, [0, 0, -1]);
+    }""")
+    assert legend(page) == [['roof', '1', '50.0%'], ['new', '1', '50.0%']]
+    assert page.evaluate('viewer.camera.eye[2]') < 0
+    middle = pixels(page)[100:300, 400:600].reshape(-1, 3)
+    assert (middle.argmax(1) == 2).all()
+    assert 0.15 < (middle[:, 0] > 100).mean() < 0.35  # The hatching.
+
+    page.mouse.move(500, 200)
+    assert card(page)['Class'] == 'new'
+    page.evaluate('viewer.meshes[0].values.own[1] = -1, viewer.refresh()')
+    settle(page)
+    assert card(page)['Class'] == 'roof'
+
+
+def test_a_served_survey_that_is_too_large_is_held_a_tile_at_a_time(
+    page, save, monkeypatch
+):
+    monkeypatch.setattr(scene, 'MAX_FACES', 3)
+    paths = [save(f'{i}.obj', squares((i, 0, 0))) for i in range(2)]
+    survey = scene.Scene([(path, read_polygons(path)) for path in paths], 'z')
+    script = """
+        const load = async n => Uint8Array.from(content.blobs[n]).buffer;
+        window.viewer = new Viewer(content.scene, load);
+        viewer.setLayers([{name: 'Surface'}]);
+        await viewer.start();"""
+    content = {'scene': survey.description, 'blobs': [*map(list, survey.blobs)]}
+    page.set_content(page_html('Survey', script, content).decode())
+    settle(page)
+    for i in 1, 0:
+        page.evaluate('i => viewer.showGroup(i)', i)
+        assert page.evaluate('viewer.renderer.meshes.map(mesh => mesh.index)') == [i]
+        pick = 'p => viewer.pick(...p).mesh.name'
+        assert page.evaluate(pick, place(page, i + 0.5, 0.5, 0)) == f'{i}.obj'
 
 
 def test_a_browser_without_webgl_is_told_so(page):

@@ -2,12 +2,14 @@
 
 import io
 import itertools
+import json
 import math
 import subprocess
 import sys
 
 import pytest
 import torch
+import trimesh
 from meshes import georeferenced, grid
 from pages import face_counts
 from PIL import Image
@@ -74,6 +76,22 @@ def test_a_folder_is_compared_with_a_folder(save, tmp_path):
     assert face_counts(page, 'Errors') == {'right': 1, 'wrong': 1}
     # They cover the same place, so they are shown one at a time.
     assert [group['meshes'] for group in page.content['scene']['groups']] == [[0], [1]]
+
+
+@pytest.mark.parametrize(('name', 'up'), [('a.obj', [0, 1, 0]), ('a.stl', [0, 0, 1])])
+def test_a_closed_shape_stands_as_is_usual_in_its_format(tmp_path, name, up):
+    trimesh.creation.icosphere(2).export(tmp_path / name)
+    assert view(tmp_path / name).content['scene']['groups'][0]['up'] == up
+
+
+def test_the_vertical_of_a_scene_is_found():
+    mesh = grid(24, 24, noise=0.02)
+    mesh.pos = mesh.pos.roll(-1, 1)
+    assert MeshView(mesh).content['scene']['groups'][0]['up'] == [0, 1, 0]
+
+
+def test_a_broken_mesh_gives_a_page_of_valid_json(broken):
+    json.dumps(MeshView(broken).content, allow_nan=False)
 
 
 def test_images_are_shrunk_to_what_a_page_may_hold(save, tmp_path, monkeypatch):

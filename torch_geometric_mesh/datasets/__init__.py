@@ -1,6 +1,27 @@
 """Datasets of labelled meshes."""
 
-import lazy_loader
+from ..io.classes import Classes, ClassMap
+from ._holdout import held_out, held_out_region
+from .base import MeshDataset
+from .coseg import COSEG
+from .hessigheim3d import Hessigheim3D
+from .human_body import HumanBody
+from .labeled_psb import LabeledPSB
+from .mesh_folder import MeshFolder
+from .sum import SUM
+from .synthetic_town import SyntheticTown
 
-# The names in __init__.pyi load on first use, so that listing a folder needs no torch.
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__all__ = [
+    'COSEG',
+    'SUM',
+    'ClassMap',
+    'Classes',
+    'Hessigheim3D',
+    'HumanBody',
+    'LabeledPSB',
+    'MeshDataset',
+    'MeshFolder',
+    'SyntheticTown',
+    'held_out',
+    'held_out_region',
+]

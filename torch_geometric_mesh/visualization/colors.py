@@ -27,14 +27,14 @@ _FAMILIAR = {
     'forest': (20, 105, 60),
     'gingiva': (240, 130, 150),
     'grass': (150, 215, 80),
-    'ground': (200, 165, 115),
+    'ground': (170, 110, 50),
     'gum': (245, 160, 165),
     'highvegetation': (25, 140, 90),
     'lowvegetation': (180, 230, 120),
     'road': (105, 110, 145),
     'roof': (215, 45, 50),
     'shrub': (130, 160, 40),
-    'soil': (160, 105, 60),
+    'soil': (120, 75, 50),
     'terrain': (185, 135, 85),
     'tree': (35, 150, 50),
     'vegetation': (75, 185, 85),
@@ -96,5 +96,7 @@ def _choices(name: str) -> Iterator[Color]:
     for attempt in count():
         text = f'{attempt} {name}'.encode(errors='replace')
         hue, saturation, value = (b / 256 for b in hashlib.sha256(text).digest()[:3])
+        # Greens look much alike, so they get less than their share of the hues.
+        hue = float(np.interp(hue, (0, 0.25, 0.37, 1), (0, 0.18, 0.47, 1)))
         rgb = colorsys.hsv_to_rgb(hue, 0.45 + 0.5 * saturation, 0.65 + 0.35 * value)
         yield [round(255 * channel) for channel in rgb]

@@ -25,11 +25,11 @@ _VERDICTS = [
     {'name': 'right', 'color': [120, 190, 230]},
     {'name': 'wrong', 'color': [220, 50, 30]},
 ]
-# A layer's tab, its values, and its list of classes if it has one.
+# The layers as web/layers.js describes them, with their lists of classes by name.
 _LAYERS = [
-    {'name': 'Labels', 'values': 'label', 'classes': 'classes'},
+    {'name': 'Labels', 'values': 'label', 'classes': 'classes', 'term': 'Class'},
     {'name': 'Truth', 'values': 'truth', 'classes': 'classes'},
-    {'name': 'Errors', 'values': 'error', 'classes': 'verdicts'},
+    {'name': 'Errors', 'values': 'error', 'classes': 'verdicts', 'term': ''},
     {'name': 'Confidence', 'values': 'confidence'},
 ]
 

@@ -12,7 +12,7 @@ _SCRIPTS = (
     *('camera', 'mesh', 'renderer', 'picker', 'controls'),
     *('layers', 'legend', 'pointer', 'viewer'),
 )
-_PIECE = 3 << 20  # A blob is embedded in pieces, which the page decodes one by one.
+_PIECE = 3 << 14  # A browser needs less memory for many short texts than for one long.
 _HEAD = """<!doctype html>
 <html lang="en">
 <head>

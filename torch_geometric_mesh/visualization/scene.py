@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ..geometry.faces import areas_normals
 from ..geometry.kind import scene_vertical
 from ..geometry.vertical import Vertical
 from ..geometry.weld import used_bounds
@@ -38,8 +39,8 @@ def check_size(triangles: int) -> None:
 class Scene:
     """Packs meshes for the front end's ``Viewer``, to be embedded or served.
 
-    The tiles of one survey form a group, which is shown together. Any other mesh is a
-    group of its own. Faces keep the numbers that they have in their files.
+    The tiles of one survey form a group, which is shown together if it is not too
+    large. Any other mesh is a group of its own. Faces keep their files' numbers.
 
     Args:
         meshes: Each mesh's file and its polygons.
@@ -81,15 +82,17 @@ class Scene:
         ]
         self.description: dict[str, Any] = {
             'meshes': packed,
-            'pixels': sum(math.prod(image.size) for image in images.values()),
             'groups': [],
+            'pixels': sum(math.prod(image.size) for image in images.values()),
+            'maxTriangles': MAX_FACES,
         }
-        for group in _tile_groups(boxes) if groups is None else groups:
-            main = max(group, key=lambda i: len(triangles[i].polygon))
-            vertical = scene_vertical(polygons[main].pos, triangles[main].face, up)
-            self.description['groups'].append(
-                _group(group, packed, vertical, paths[main])
-            )
+        sizes = [len(cut.polygon) for cut in triangles]
+        for tiles in _tile_groups(boxes) if groups is None else groups:
+            main = max(tiles, key=sizes.__getitem__)
+            vertical = _vertical(paths[main], polygons[main], triangles[main], up)
+            fits = sum(sizes[i] for i in tiles) <= MAX_FACES
+            for group in [tiles] if fits else [[i] for i in tiles]:
+                self.description['groups'].append(_group(group, packed, vertical))
 
     def add_values(self, mesh: int, name: str, values: Array) -> None:
         """Adds a value for each face of a mesh, as ``values[name]`` in the page."""
@@ -117,14 +120,16 @@ class Scene:
             corners, polygon, uv, texture_id = (
                 values[order] for values in (corners, polygon, uv, texture_id)
             )
-        origin = box.mean(0)  # The GPU has float32, too coarse for map coordinates.
+        # The GPU has float32, which is too coarse for map coordinates. The median keeps
+        # the origin on the surface even if some vertices have strayed far from it.
+        origin = np.median(mesh.pos[mesh.index[:: 1 + len(mesh.index) // 1000]], 0)
         with np.errstate(over='ignore'):  # Unused vertices may lie anywhere.
             pos = self._array(mesh.pos - origin, 'f4')
         packed = {
             'faces': len(mesh.size),
             'triangles': len(polygon),
             'origin': origin.tolist(),
-            'radius': float(np.linalg.norm(box[1] - origin)),
+            'radius': float(np.linalg.norm(np.abs(box - origin).max(0))),
             'pos': pos,
             'corners': self._array(corners, 'u2' if len(mesh.pos) <= 2**16 else 'u4'),
             'values': {},
@@ -182,12 +187,24 @@ def _names(paths: Sequence[Path]) -> list[str]:
     return [path.absolute().relative_to(root).as_posix() for path in paths]
 
 
+def _vertical(
+    path: Path, mesh: Polygons, triangles: Triangles, up: Vertical | None
+) -> Array:
+    """A shape has no vertical that could be found, so it gets the usual one: y in glTF
+    and for the closed models of OBJ and OFF files, and otherwise z."""
+    if (found := scene_vertical(mesh.pos, triangles.face, up)) is not None:
+        return found
+    is_y = path.suffix.lower() in ('.glb', '.gltf')
+    if path.suffix.lower() in ('.obj', '.off'):
+        area, normal = areas_normals(mesh.pos, triangles.face)
+        is_y = bool(np.linalg.norm(area @ normal) < 0.05 * area.sum())
+    return np.eye(3)[1 if is_y else 2]
+
+
 def _group(
-    numbers: Sequence[int], packed: list[dict[str, Any]], up: Array | None, path: Path
+    numbers: Sequence[int], packed: list[dict[str, Any]], up: Array
 ) -> dict[str, Any]:
     meshes = [packed[i] for i in numbers]
-    if up is None:  # A shape keeps the vertical of its format.
-        up = np.eye(3)[1 if path.suffix.lower() in ('.glb', '.gltf') else 2]
     has_photograph = any('uv' in mesh or 'vertexColors' in mesh for mesh in meshes)
     more = f' and {len(meshes) - 1} more' * (len(meshes) > 1)
     return {

@@ -75,9 +75,9 @@ def view(
         meshes.append(_shown(file, polygons, labels, true, classes, ignore))
     if out is not None:
         outputs = Outputs.single(Path(out), ' '.join(sorted(digests)), overwrite)
-    title = f'{len(paths)} meshes'
-    if len(given) == 1:
-        title = Path(os.path.abspath(given[0])).name
+    title = paths[0].name if len(paths) == 1 else f'{len(paths)} meshes'
+    if len(given) == 1 < len(paths):
+        title = Path(given[0]).resolve().name
     page = MeshView._of(meshes, title, up)
     if out is not None:
         with outputs.writing(Path(out)):

@@ -16,16 +16,17 @@ const HALF_VIEW = 0.32;
 class Camera {
   target = [0, 0, 0];
   distance = 1;
+  home = 1;  // The distance from which everything is seen.
   azimuth = 0;
   elevation = 0;
+  sphere = {center: [0, 0, 0], radius: 1};  // It holds everything that is shown.
   width = 1;  // Of the canvas, in CSS pixels.
   height = 1;
 
-  // `sphere` holds everything that is shown.
-  stand(up, sphere) {
+  stand(up) {
     const east = Math.abs(up[0]) < 0.9 ? [1, 0, 0] : [0, 1, 0];
     const north = unit(cross(up, east));
-    Object.assign(this, {up, north, east: cross(north, up), sphere});
+    Object.assign(this, {up, north, east: cross(north, up)});
   }
 
   // The directions to the right, to the top of the screen, and back to the eye.
@@ -81,10 +82,14 @@ class Camera {
     this.target = add(this.target, minus(from, to));
   }
 
+  // The nearest distance to this one at which the mesh is neither lost nor too coarse.
+  allowed(distance) {
+    return clamp(distance, 1e-5 * this.home, 20 * this.home);
+  }
+
   // Multiplies the distance by `factor`, and keeps `point` in its place on the screen.
   zoom(factor, point) {
-    const size = this.sphere.radius;
-    factor = clamp(this.distance * factor, 1e-6 * size, 50 * size) / this.distance;
+    factor = this.allowed(this.distance * factor) / this.distance;
     this.target = add(point, minus(this.target, point), factor);
     this.distance *= factor;
   }
@@ -115,7 +120,7 @@ class Camera {
       return (Math.min(...values) + Math.max(...values)) / 2;
     });
     this.target = axes.reduce((sum, axis, k) => add(sum, axis, middle[k]), points[0]);
-    this.distance = Math.max(...seen.map(p => {
+    this.distance = this.home = Math.max(...seen.map(p => {
       const [x, y, z] = minus(p, middle);
       return z + 2 * focal * Math.max(Math.abs(x) / this.width, Math.abs(y) / this.height);
     })) || this.sphere.radius;

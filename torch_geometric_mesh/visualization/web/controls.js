@@ -88,7 +88,7 @@ class Controls {
   // view. From afar it turns about the middle of the mesh.
   #turn(right, down) {
     const {viewer, camera} = this;
-    if (viewer.adrift && camera.distance < 0.7 * viewer.homeDistance) {
+    if (viewer.adrift && camera.distance < 0.7 * camera.home) {
       camera.pivot(this.#depth(camera.width / 2, camera.height / 2));
     }
     viewer.adrift = false;

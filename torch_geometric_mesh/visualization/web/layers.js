@@ -3,6 +3,8 @@
 // A layer is {name, values, own, classes}. `values` and `own` name arrays in a mesh's
 // `values`. With `classes`, a list of {name, color, hidden}, a value is a place in that
 // list or -1, and one in `own` wins and is hatched. Without, values run from 0 to 1.
+// The pointer's card lists the value under the layer's name, or under its `term`; an empty
+// term leaves it out.
 
 const RAMP = [[110, 10, 70], [215, 50, 40], [250, 160, 70], [240, 232, 165], [60, 130, 200]];
 const NO_CLASS = {name: 'unlabelled', color: [150, 150, 150]};

@@ -33,6 +33,11 @@ class Mesh {
     };
   }
 
+  // Frees all but the values, until it is read again.
+  release() {
+    this.pos = this.corners = this.polygon = this.area = this.styles = null;
+  }
+
   faceOf(triangle) {
     return this.polygon ? this.polygon[triangle] : triangle;
   }
@@ -84,7 +89,10 @@ function outline(meshes) {
     Float64Array.from(values).sort()[Math.floor(share * (values.length - 1))];
   const middle = [0, 1, 2].map(k => rank(points.map(p => p[k]), 0.5));
   const distances = points.map(p => length(minus(p, middle)));
-  const reach = 5 * rank(distances, 0.95);
+  // A triangle counts by its second nearest corner, since a single vertex may be astray.
+  const seconds = Array.from(
+    {length: points.length / 3}, (_, t) => rank(distances.slice(3 * t, 3 * t + 3), 0.5));
+  const reach = 5 * rank(seconds, 0.95);
   return points.filter((_, i) => distances[i] <= reach);
 }
 

@@ -55,6 +55,8 @@ void main() {
     share = max(share, 0.85);
     if (fract((gl_FragCoord.x + gl_FragCoord.y) / stripe) < 0.25) label = mix(label, vec3(1), 0.6);
   }
+  // Only the surface's brightness shows through, or red over blue would be another class.
+  base = mix(base, vec3(dot(base, vec3(0.3, 0.59, 0.11))), min(2.5 * share, 1.0));
   result = vec4(mix(base, label, share), 1);
 }`;
 
@@ -90,17 +92,18 @@ class Renderer {
   // `pixels` is the number of texture pixels in the whole scene.
   async add(mesh, load, pixels) {
     const {gl} = this, {uv, vertexColors, faceColors} = await mesh.read(load);
-    const {pos, corners} = mesh, parts = [], failed = [];
+    const {pos, corners} = mesh, buffers = [], parts = [], failed = [];
+    const attribute = (slot, ...rest) => buffers.push(this.#attribute(slot, mesh, ...rest));
     const vertices = gl.createVertexArray();
     gl.bindVertexArray(vertices);
     const faceAt = corner => mesh.faceOf(Math.floor(corner / 3));
-    this.#attribute(0, mesh, Float32Array, 3, (c, k) => pos[3 * corners[c] + k]);
-    this.#attribute(1, mesh, Int32Array, 1, faceAt);
-    if (uv) this.#attribute(2, mesh, uv.constructor, 2, (c, k) => uv[2 * c + k]);
+    attribute(0, Float32Array, 3, (c, k) => pos[3 * corners[c] + k]);
+    attribute(1, Int32Array, 1, faceAt);
+    if (uv) attribute(2, uv.constructor, 2, (c, k) => uv[2 * c + k]);
     const colors = vertexColors ?? faceColors;
     if (colors) {
       const row = vertexColors ? c => corners[c] : faceAt;
-      this.#attribute(3, mesh, Uint8Array, 4, (c, k) => colors[3 * row(c) + k % 3]);
+      attribute(3, Uint8Array, 4, (c, k) => colors[3 * row(c) + k % 3]);
     }
     for (const {start, count, image} of mesh.packed.parts) {
       const texture = image && await this.#image(image, await load(image.blob), pixels);
@@ -111,8 +114,21 @@ class Renderer {
     const styles = this.#texture(gl.NEAREST, gl.NEAREST);
     gl.texStorage2D(gl.TEXTURE_2D, 1, gl.RGBA8UI, width, rows);
     mesh.styles = new Uint32Array(width * rows);
-    this.#drawings.set(mesh, {vertices, parts, styles, relief: vertexColors ? 0.6 : 1});
+    this.#drawings.set(mesh, {vertices, buffers, parts, styles, relief: vertexColors ? 0.6 : 1});
     return failed;
+  }
+
+  get meshes() {
+    return [...this.#drawings.keys()];
+  }
+
+  remove(mesh) {
+    const {gl} = this, {vertices, buffers, parts, styles} = this.#drawings.get(mesh);
+    gl.deleteVertexArray(vertices);
+    for (const buffer of buffers) gl.deleteBuffer(buffer);
+    for (const texture of [styles, ...parts.map(part => part.texture)]) gl.deleteTexture(texture ?? null);
+    this.#drawings.delete(mesh);
+    mesh.release();
   }
 
   // Uploads `mesh.styles` for the faces from `low` to `high`.
@@ -209,7 +225,8 @@ class Renderer {
   // WebGL does not tell a shader its triangle, so each corner is a vertex of its own.
   #attribute(slot, mesh, Type, size, value) {
     const {gl} = this, total = 3 * mesh.triangles, bytes = size * Type.BYTES_PER_ELEMENT;
-    gl.bindBuffer(gl.ARRAY_BUFFER, gl.createBuffer());
+    const buffer = gl.createBuffer();
+    gl.bindBuffer(gl.ARRAY_BUFFER, buffer);
     gl.bufferData(gl.ARRAY_BUFFER, total * bytes, gl.STATIC_DRAW);
     const batch = new Type(size * Math.min(total, 3 * BATCH));
     for (let corner = 0; corner < total;) {
@@ -227,6 +244,7 @@ class Renderer {
       const kind = {1: gl.UNSIGNED_BYTE, 2: gl.UNSIGNED_SHORT, 4: gl.FLOAT}[Type.BYTES_PER_ELEMENT];
       gl.vertexAttribPointer(slot, size, kind, kind !== gl.FLOAT, 0, 0);
     }
+    return buffer;
   }
 
   #texture(shrinking, enlarging) {
@@ -243,7 +261,7 @@ class Renderer {
       isPhone ? Math.sqrt(PHONE_PIXELS / pixels) : 1);
     const [resizeWidth, resizeHeight] = size.map(side => Math.max(Math.floor(side * scale), 1));
     const bitmap = await createImageBitmap(new Blob([bytes]), {
-      resizeWidth, resizeHeight, resizeQuality: 'high',
+      ...scale < 1 && {resizeWidth, resizeHeight, resizeQuality: 'high'},
       premultiplyAlpha: 'none', colorSpaceConversion: 'none',
     }).catch(() => null);
     if (!bitmap) return null;

@@ -15,6 +15,7 @@ async function embedded(number) {
 
 const viewer = window.viewer = new Viewer(content.scene, embedded);
 viewer.legend.listsEmpty = false;
+document.body.classList.toggle('plain', content.layers.length === 1);
 // Labels and truth share their classes, so what is hidden in one is hidden in the other.
 viewer.setLayers(content.layers.map(layer => ({...layer, classes: content.classes[layer.classes]})));
 await viewer.start();

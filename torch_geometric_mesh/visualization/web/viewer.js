@@ -2,6 +2,9 @@
 
 const MOUSE_HELP = 'Drag to turn · right-drag to pan · scroll to zoom · point at a face to name it';
 const TOUCH_HELP = 'One finger turns · two pan and zoom · tap a face';
+const AXES = {
+  x: [1, 0, 0], y: [0, 1, 0], z: [0, 0, 1], '-x': [-1, 0, 0], '-y': [0, -1, 0], '-z': [0, 0, -1],
+};
 const FLIGHT = 350;  // Milliseconds.
 
 class Viewer {
@@ -14,11 +17,13 @@ class Viewer {
   onshow = null;  // Is called when other meshes have come on the screen.
   adrift = false;  // Whether the camera's target may have left the surface.
   #filter = null;  // The last layer with classes, whose hidden ones stay hidden.
+  #up = null;  // The vertical that came with the meshes on the screen.
+  #isOpacityChosen = false;
   #uploads = new Map();
   #picker = null;
   #frame = 0;
   #flight = 0;
-  #recount = false;
+  #hasNewValues = false;
 
   // `scene` is `Scene.description`, and `load` promises the ArrayBuffer of a blob.
   constructor(scene, load) {
@@ -49,6 +54,7 @@ class Viewer {
 
   setOpacity(opacity) {
     this.slider.value = opacity;
+    this.#isOpacityChosen = true;
     this.#request();
   }
 
@@ -86,11 +92,13 @@ class Viewer {
     if (Number(this.chooser.value) !== number) return;  // Another was chosen meanwhile.
     const names = [...new Set(failed)], more = names.length > 3 ? ` and ${names.length - 3} more` : '';
     this.notify(names.length ? `Missing or unreadable texture: ${names.slice(0, 3).join(', ')}${more}` : '');
-    if (!this.shown.length) this.setOpacity(opacity);
+    if (!this.#isOpacityChosen) this.slider.value = opacity;
     this.shown = meshes;
+    this.#makeRoom();
     const faces = meshes.reduce((sum, mesh) => sum + mesh.faces, 0).toLocaleString('en');
     this.size.textContent = `${faces} faces${meshes.length > 1 ? ` in ${meshes.length} meshes` : ''}`;
-    this.camera.stand(up, boundingSphere(meshes));
+    this.camera.sphere = boundingSphere(meshes);
+    this.#up = up;
     this.#resize();
     this.reset();
     this.refresh();
@@ -113,7 +121,7 @@ class Viewer {
       if (high >= 0) this.renderer.restyle(each, low, high);
     }
     this.unhide.hidden = !this.#filter || !entriesOf(this.#filter).some(entry => entry.hidden);
-    this.#recount = true;
+    this.#hasNewValues = true;
     this.#request();
   }
 
@@ -145,9 +153,9 @@ class Viewer {
 
   reset() {
     const {camera} = this;
+    camera.stand(AXES[this.vertical.value] ?? this.#up);
     Object.assign(camera, {azimuth: 0.4, elevation: 0.65});
     camera.frame(outline(this.shown));
-    this.homeDistance = camera.distance;
     this.adrift = false;
     this.moved();
   }
@@ -159,7 +167,7 @@ class Viewer {
     }
     const {camera} = this, from = {...camera}, begin = performance.now();
     const to = {...from, ...normal && length(normal) > 0 ? camera.facing(normal) : {}};
-    const distance = Math.max(radius, 1e-6 * camera.sphere.radius) / HALF_VIEW;
+    const distance = camera.allowed(radius / HALF_VIEW);
     const duration = matchMedia('(prefers-reduced-motion)').matches ? 0 : FLIGHT;
     this.adrift = false;
     for (let time = 0; time < 1;) {
@@ -188,8 +196,10 @@ class Viewer {
       this.#frame = 0;
       if (!this.shown.length) return;
       this.renderer.draw(this.shown, this.camera, this.slider.valueAsNumber);
-      if (this.#recount) this.legend.update();
-      this.#recount = false;
+      if (!this.#hasNewValues) return;
+      this.#hasNewValues = false;
+      this.legend.update();
+      this.marks.renew();
     });
   }
 
@@ -204,6 +214,16 @@ class Viewer {
       this.#uploads.set(mesh, this.renderer.add(mesh, this.load, this.scene.pixels));
     }
     return this.#uploads.get(mesh);
+  }
+
+  // Only a served scene can be this large, and that can load a mesh again.
+  #makeRoom() {
+    const held = this.renderer.meshes;
+    if (held.reduce((sum, mesh) => sum + mesh.triangles, 0) <= this.scene.maxTriangles) return;
+    for (const mesh of held.filter(mesh => !this.shown.includes(mesh))) {
+      this.renderer.remove(mesh);
+      this.#uploads.delete(mesh);
+    }
   }
 
   #build() {
@@ -222,21 +242,23 @@ class Viewer {
     this.tools = div('tools');
     this.tabs = element('nav', {className: 'tabs'});
     this.slider = element('input', {
-      type: 'range', min: 0, max: 1, step: 0.05, oninput: () => this.#request(),
+      type: 'range', min: 0, max: 1, step: 0.05, oninput: () => this.setOpacity(this.slider.value),
     });
     this.fader = element('label', {className: 'row muted'}, 'Opacity', this.slider);
     this.unhide = element('button', {hidden: true, onclick: () => {
       for (const entry of entriesOf(this.#filter)) entry.hidden = false;
       this.refresh();
     }}, 'Show all classes');
-    const reset = element('button', {
-      className: 'reset', title: 'Home', onclick: () => this.shown.length && this.reset(),
-    }, 'Reset view');
+    const reset = () => this.shown.length && this.reset();
+    this.vertical = element('select', {ariaLabel: 'Vertical', onchange: reset},
+      ...['auto', ...Object.keys(AXES)].map(value => element('option', {value}, `Up: ${value}`)));
+    const buttons = div('camera row',
+      element('button', {title: 'Home', onclick: reset}, 'Reset view'), this.vertical);
     this.panel = element('aside', {},
       element('header', {}, element('h1', {}, document.title), this.size),
       this.chooser, this.tools, this.tabs, this.fader, this.legend.element, this.unhide);
     const {overlay, card} = this.marks;
     document.body.append(
-      this.panel, element('main', {}, this.canvas, overlay, reset, card, this.notice, this.help));
+      this.panel, element('main', {}, this.canvas, overlay, buttons, card, this.notice, this.help));
   }
 }
