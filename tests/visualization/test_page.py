@@ -181,6 +181,17 @@ def test_atlases_that_are_mixed_repeated_missing_or_too_large(
     assert faces == [0, 0, 2, 1, 1, 1, 3]
 
 
+def test_tiles_may_share_an_image(page, show, save, tmp_path):
+    Image.new('RGB', (4, 4), GREEN).save(tmp_path / 't.png')
+    save('m.mtl', 'newmtl a\nmap_Kd t.png\n')
+    header, face = 'mtllib m.mtl\nusemtl a\nvt 0.5 0.5', 'f -4/1 -3/1 -2/1 -1/1'
+    tiles = [squares((i, 0, 0), header=header, more={0: face}) for i in range(2)]
+    show([save(f'{i}.obj', tile) for i, tile in enumerate(tiles)])
+    assert all(
+        is_shade(c, GREEN) for c in colors_at(page, (0.5, 0.5, 0), (1.5, 0.5, 0))
+    )
+
+
 def test_own_colours_are_lit_alike_whatever_the_winding(page, show, save):
     vertices = '0 0 0', '1 0 0', '0 1 0', '2 0 0', '1 1 0', '2 1 0'
     colored = (f'v {v} {int(i < 3)} 0 {int(i >= 3)}\n' for i, v in enumerate(vertices))

@@ -8,7 +8,7 @@ import hashlib
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import count, islice
+from itertools import chain, count, islice
 
 import numpy as np
 
@@ -68,7 +68,7 @@ def class_colors(
             for color in islice(_choices(name), tries)
             if all(math.dist(color, c) >= _MIN_DISTANCE for c in colors.values())
         )
-        colors[name] = next(free, None) or next(_choices(name))
+        colors[name] = next(chain(free, _choices(name)))
     return [[int(value) for value in colors[name]] for name in names]
 
 

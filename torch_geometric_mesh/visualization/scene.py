@@ -70,15 +70,16 @@ class Scene:
             for mesh, cut in zip(polygons, triangles)
             for i in np.flatnonzero(np.bincount(cut.texture_id + 1)[1:])
         )
-        self._images = {
+        self._images: dict[str, dict[str, Any]] = {
             path: {'blob': self._add(image.content), 'size': image.size}
+            | {'name': Path(path).name, 'repeats': False}
             for path, image in images.items()
         }
         boxes = np.array([used_bounds(m.pos, m.index[None]) for m in polygons])
         names = _names(paths)
         packed = [
-            {'name': name, **self._mesh(*each)}
-            for name, *each in zip(names, paths, polygons, triangles, boxes)
+            {'name': name, **self._mesh(path, mesh, cut, box)}
+            for name, (path, mesh), cut, box in zip(names, meshes, triangles, boxes)
         ]
         self.description: dict[str, Any] = {
             'meshes': packed,
@@ -155,8 +156,8 @@ class Scene:
             path, used = paths[i - 1], uv[start : start + count]
             if path in self._images:
                 repeats.append(bool(used.min() < -1e-4 or used.max() > 1 + 1e-4))
-                details = {'name': Path(path).name, 'repeats': repeats[-1]}
-                part['image'] = self._images[path] | details
+                part['image'] = self._images[path]  # Meshes may share it.
+                part['image']['repeats'] |= repeats[-1]
             else:
                 missing.append(Path(path).name)
         packed: dict[str, Any] = {'parts': parts, 'missing': missing}

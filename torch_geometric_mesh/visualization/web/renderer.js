@@ -47,8 +47,9 @@ void main() {
   float light = 0.42 + 0.2 * abs(normal.z)
     + 0.42 * clamp(dot(normal, vec3(-0.42, 0.58, 0.7)), 0.0, 1.0);
   light = isnan(light) ? 0.8 : min(light, 1.0);
-  // A photograph has its own light.
-  vec3 base = textured ? texture(image, texel).rgb : surface * mix(1.0, light, relief);
+  // A photograph has its own light, and gets little more.
+  vec3 base = textured ? texture(image, texel).rgb * mix(1.0, light, 0.25)
+    : surface * mix(1.0, light, relief);
   vec3 label = vec3(style.rgb) / 255.0 * light;
   float share = style.a == ${BARE}u ? 0.0 : opacity;
   if (style.a == ${HATCHED}u) {
@@ -72,6 +73,7 @@ void main() {
 
 class Renderer {
   #drawings = new Map();  // For each mesh, what the GPU holds of it.
+  #images = new Map();  // For each image's blob, its promised texture and the meshes that use it.
 
   constructor(canvas) {
     const gl = this.gl = canvas.getContext('webgl2', {powerPreference: 'high-performance'});
@@ -106,7 +108,7 @@ class Renderer {
       attribute(3, Uint8Array, 4, (c, k) => colors[3 * row(c) + k % 3]);
     }
     for (const {start, count, image} of mesh.packed.parts) {
-      const texture = image && await this.#image(image, await load(image.blob), pixels);
+      const texture = image && await this.#shared(image, mesh, load, pixels);
       if (image && !texture) failed.push(image.name);
       parts.push({start, count, texture});
     }
@@ -123,10 +125,15 @@ class Renderer {
   }
 
   remove(mesh) {
-    const {gl} = this, {vertices, buffers, parts, styles} = this.#drawings.get(mesh);
+    const {gl} = this, {vertices, buffers, styles} = this.#drawings.get(mesh);
     gl.deleteVertexArray(vertices);
     for (const buffer of buffers) gl.deleteBuffer(buffer);
-    for (const texture of [styles, ...parts.map(part => part.texture)]) gl.deleteTexture(texture ?? null);
+    gl.deleteTexture(styles);
+    for (const [blob, {texture, users}] of this.#images) {
+      if (!users.delete(mesh) || users.size) continue;
+      this.#images.delete(blob);
+      texture.then(found => gl.deleteTexture(found));
+    }
     this.#drawings.delete(mesh);
     mesh.release();
   }
@@ -252,6 +259,16 @@ class Renderer {
     gl.bindTexture(gl.TEXTURE_2D, texture);
     gl.texParameteri(gl.TEXTURE_2D, gl.TEXTURE_MIN_FILTER, shrinking);
     gl.texParameteri(gl.TEXTURE_2D, gl.TEXTURE_MAG_FILTER, enlarging);
+    return texture;
+  }
+
+  #shared(image, mesh, load, pixels) {
+    if (!this.#images.has(image.blob)) {
+      const texture = load(image.blob).then(bytes => this.#image(image, bytes, pixels));
+      this.#images.set(image.blob, {texture, users: new Set()});
+    }
+    const {texture, users} = this.#images.get(image.blob);
+    users.add(mesh);
     return texture;
   }
 

@@ -96,7 +96,8 @@ class Viewer {
     this.shown = meshes;
     this.#makeRoom();
     const faces = meshes.reduce((sum, mesh) => sum + mesh.faces, 0).toLocaleString('en');
-    this.size.textContent = `${faces} faces${meshes.length > 1 ? ` in ${meshes.length} meshes` : ''}`;
+    this.size.textContent = `${faces} ${faces === '1' ? 'face' : 'faces'}`
+      + (meshes.length > 1 ? ` in ${meshes.length} meshes` : '');
     this.camera.sphere = boundingSphere(meshes);
     this.#up = up;
     this.#resize();
