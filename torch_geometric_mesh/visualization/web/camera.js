@@ -113,7 +113,7 @@ class Camera {
 
   // Centres the points, and moves as close as leaves a margin around them.
   frame(points) {
-    const axes = this.axes, focal = 1.12 * this.focal;
+    const axes = this.axes, focal = 1.18 * this.focal;
     const seen = points.map(p => axes.map(axis => dot(axis, minus(p, points[0]))));
     const middle = axes.map((_, k) => {
       const values = seen.map(p => p[k]);
