@@ -44,6 +44,13 @@ class SurfaceConv(MessagePassing):
         self.weight.data[0] += 0.5  # A pyramid's first edge channel gives the mean.
 
     def forward(self, x: Tensor, edge_index: Tensor, edge_attr: Tensor) -> Tensor:
+        if self.is_fused(x, edge_index, edge_attr):
+            return _fused(x, self.weight, edge_index, edge_attr)
+        # propagate_type: (x: Tensor, edge_attr: Tensor)
+        return self.propagate(edge_index, x=x, edge_attr=edge_attr)
+
+    def is_fused(self, x: Tensor, edge_index: Tensor, edge_attr: Tensor) -> bool:
+        """Whether the compiled loop takes these inputs. Wrong shapes are an error."""
         depth, width = self.weight.shape
         wanted = (width,), (2, len(edge_attr)), (depth,)
         if (x.shape[1:], edge_index.shape, edge_attr.shape[1:]) != wanted:
@@ -52,10 +59,7 @@ class SurfaceConv(MessagePassing):
                 f'{list(x.shape)}, {list(edge_index.shape)} and {list(edge_attr.shape)}'
             )
         fits = x.is_cpu and depth == DEPTH and not edge_attr.requires_grad
-        if self.backend == 'auto' and fits:
-            return _fused(x, self.weight, edge_index, edge_attr)
-        # propagate_type: (x: Tensor, edge_attr: Tensor)
-        return self.propagate(edge_index, x=x, edge_attr=edge_attr)
+        return self.backend == 'auto' and fits
 
     def message(self, x_j: Tensor, edge_attr: Tensor) -> Tensor:
         return (edge_attr @ self.weight) * x_j
@@ -66,25 +70,32 @@ class SurfaceConv(MessagePassing):
         return f'{type(self).__name__}({options})'
 
 
+def link_arrays(
+    edge_index: Tensor, edge_attr: Tensor, size: int, dtype: torch.dtype
+) -> tuple[Array, ...]:
+    """The checked sources and targets, and the features, as the loops take them."""
+    source, target = index_array(edge_index, size, 'edge_index', 'nodes')
+    return source, target, to_array(edge_attr.to(dtype))
+
+
 @torch.compiler.disable
 def _fused(x: Tensor, weight: Tensor, edge_index: Tensor, edge_attr: Tensor) -> Tensor:
     dtype = torch.promote_types(x.dtype, torch.float32)
-    edges = index_array(edge_index, len(x), 'edge_index', 'nodes')
-    attr = to_array(edge_attr.to(dtype))
+    links = link_arrays(edge_index, edge_attr, len(x), dtype)
     inputs = x.to(dtype), weight.to(dtype)
     if spare := -x.size(1) % LANES:
         padded = (F.pad(value, (0, spare)) for value in inputs)
-        return _Convolve.apply(*padded, edges, attr)[:, :-spare].to(x.dtype)
-    return _Convolve.apply(*inputs, edges, attr).to(x.dtype)
+        return _Convolve.apply(*padded, links)[:, :-spare].to(x.dtype)
+    return _Convolve.apply(*inputs, links).to(x.dtype)
 
 
 class _Convolve(torch.autograd.Function):
     @staticmethod
     def forward(
-        ctx: Any, x: Tensor, weight: Tensor, edges: Array, attr: Array
+        ctx: Any, x: Tensor, weight: Tensor, links: tuple[Array, ...]
     ) -> Tensor:
         ctx.save_for_backward(x, weight)
-        ctx.links, out = (*edges, attr), x.new_zeros(x.shape)
+        ctx.links, out = links, x.new_zeros(x.shape)
         convolve(to_array(x), to_array(weight), *ctx.links, out.numpy())
         return out
 
@@ -94,4 +105,4 @@ class _Convolve(torch.autograd.Function):
         x, weight = ctx.saved_tensors
         out = x.new_zeros(x.shape), weight.new_zeros(weight.shape)
         convolve_back(*map(to_array, (x, weight, *ctx.links, grad, *out)))
-        return *out, None, None
+        return *out, None

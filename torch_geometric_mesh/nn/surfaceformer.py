@@ -7,10 +7,10 @@ from torch.nn import LayerNorm, Linear, ModuleList
 
 from ..data import PyramidLevel
 from ._basics import mlp
+from ._conv_block import ConvBlock
 from .feature_scaler import FeatureScaler
 from .image_embedding import ImageEmbedding
 from .pair_attention import PairBlock
-from .surface_conv import SurfaceConv
 from .texture_encoder import TextureEncoder
 
 _MAX_DEVIATIONS = 8
@@ -85,7 +85,7 @@ class SurfaceFormer(torch.nn.Module):
 
         def block(level: int) -> torch.nn.Module:
             if level < depth - attention_levels:
-                return _ConvBlock(channels[level], backend)
+                return ConvBlock(channels[level], backend)
             return PairBlock(channels[level], heads, backend=backend)
 
         def blocks(counts: Sequence[int]) -> ModuleList:
@@ -181,22 +181,3 @@ def _run(blocks: torch.nn.Module, h: Tensor, level: PyramidLevel) -> Tensor:
     for block in blocks.children():
         h = block(h, level.edge_index, level.edge_attr)
     return h
-
-
-class _ConvBlock(torch.nn.Module):
-    """A norm would cost these narrow rows as much as a product, for no gain."""
-
-    def __init__(self, channels: int, backend: str) -> None:
-        super().__init__()
-        self.conv = SurfaceConv(channels, backend=backend)
-        self.mlp = mlp(2 * channels, channels, channels)
-
-    def forward(self, x: Tensor, edge_index: Tensor, edge_attr: Tensor) -> Tensor:
-        mixed = self.conv(x, edge_index, edge_attr)
-        if torch.compiler.is_compiling() or torch.is_autocast_enabled(x.device.type):
-            return x + self.mlp(torch.cat([x, mixed], dim=1))
-        # The same, in place: it spares two copies.
-        first, first_bias, second, second_bias = self.mlp.parameters()
-        own, around = first.chunk(2, dim=1)
-        h = torch.nn.functional.linear(x, own, first_bias).addmm_(mixed, around.T)
-        return (x + second_bias).addmm_(h.relu_(), second.T)

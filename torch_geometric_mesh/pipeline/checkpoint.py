@@ -29,6 +29,7 @@ def save_model(segmenter: Segmenter, path: PathLike) -> None:
         'face_size': segmenter.face_size,
         'calibration': asdict(segmenter.calibration),
         'trained_on': segmenter.trained_on,
+        'labels': segmenter.labels,
         'weights': {k: v.cpu() for k, v in segmenter.model.state_dict().items()},
     }
     save_tensors(content, path)
@@ -53,6 +54,7 @@ def load_model(path: PathLike, device: Device = 'cpu') -> Segmenter:
                 segmenter = Segmenter(recipe, classes, content['face_size'])
             segmenter.calibration = Calibration(**content['calibration'])
             segmenter.trained_on = content['trained_on']
+            segmenter.labels = content.get('labels')
             segmenter.model.load_state_dict(content['weights'])
         except (KeyError, TypeError, RuntimeError) as error:
             raise ValueError(

@@ -1,4 +1,5 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import chain
 from typing import NamedTuple
 
@@ -34,6 +35,7 @@ _MOST_REGIONS = 4
 _MAX_JOBS = 16
 _NODES_AT_ONCE = 2_000_000  # In the jobs of all threads.
 _BATCH_NODES = {'cuda': 200_000}  # Elsewhere each tile is a pass on its own thread.
+_SMALL = 4096  # Nodes, up to which a pass costs a CPU more in overhead than in work.
 
 
 class Prediction(NamedTuple):
@@ -79,6 +81,7 @@ class Segmenter(torch.nn.Module):
         finish: Likewise.
         calibration: What turns the network's probabilities into confidence.
         trained_on: The ``io.mesh_digest`` of each mesh that it was trained on.
+        labels: The source of labels that training was given, such as ``'.seg'``.
     """
 
     def __init__(
@@ -91,6 +94,7 @@ class Segmenter(torch.nn.Module):
         self.prepare, self.finish = Preparation(recipe.prepare), compose(recipe.finish)
         self.calibration = Calibration()
         self.trained_on: list[str] = []
+        self.labels: str | None = None
 
     @property
     def device(self) -> torch.device:
@@ -217,14 +221,22 @@ class Segmenter(torch.nn.Module):
             for finish in finishes
         )
         total = torch.zeros(mesh.num_nodes, len(self.classes))
-        was_training = self.training
-        self.eval()
-        try:
-            for nodes, votes in self._votes(jobs):
+        with self.evaluating():
+            for nodes, votes in self._votes(jobs, len(finishes)):
                 total.index_add_(0, nodes, votes)
-        finally:
-            self.train(was_training)
         return total.div_(total.sum(1, keepdim=True).clamp_(min=1e-30))
+
+    @contextmanager
+    def evaluating(self) -> Iterator[None]:
+        """Inside, the network is in evaluation mode."""
+        was_training = self.training
+        if was_training or self.model.training:
+            self.eval()
+        try:
+            yield
+        finally:
+            if was_training:
+                self.train()
 
     def try_out(self, mesh: Data) -> None:
         """Passes one tile of a prepared mesh through the ``finish`` steps and the
@@ -233,15 +245,18 @@ class Segmenter(torch.nn.Module):
         self._vote([self._ready(tile, self.finish)])
 
     def _votes(
-        self, jobs: Iterator[tuple[Tile, Callable]]
+        self, jobs: Iterator[tuple[Tile, Callable]], views: int
     ) -> Iterator[tuple[Tensor, Tensor]]:
-        """Runs the tiles side by side on a CPU's cores, or in batches on a GPU."""
+        """Runs the tiles side by side on a CPU's cores. A GPU takes them in batches, as
+        a CPU does the views of a small mesh, if the network was trained on batches."""
         first = next(jobs, None)
         if first is None:
             return iter(())
         most = min(_MAX_JOBS, _NODES_AT_ONCE // max(len(first[0].index), 1))
         jobs = chain([first], jobs)
         limit = _BATCH_NODES.get(self.device.type)
+        if limit is None and self.recipe.batch_size > 1 and views > 1:
+            limit = _SMALL if 2 * len(first[0].index) <= _SMALL else None
         if limit is None:
             return thread_stream(
                 lambda job: self._vote([self._ready(*job)]), jobs, most

@@ -1,26 +1,29 @@
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 import torch
-from tqdm import tqdm
+from torch import Tensor
 
-from ..data import MeshData
 from ..datasets.listing import list_meshes
 from ..geometry import face_areas_normals
 from ..geometry.vertical import Vertical
 from ..io.classes import label_counts, label_key, listed
-from ..io.convert import polygon_starts, to_mesh
-from ..io.discover import found_labels, no_truth
-from ..io.formats import read_polygons
+from ..io.convert import polygon_starts
+from ..io.discover import found_labels, label_files, no_truth
+from ..io.guess import candidates
 from ..io.labelled import mesh_digest, without_labels
 from ..io.labels import on_vertices
+from ..io.polygons import Labels, Polygons
+from ..io.results import read_result
 from ..pipeline.checkpoint import as_segmenter
 from ..pipeline.metrics import Scores
 from ..pipeline.segmenter import Segmenter
 from ..pipeline.suitability import check_scene_options
 from ..utils.errors import Message, naming
 from ..utils.files import PathLike
+from .each_file import for_each_file
 from .neighbors import Neighbors
 from .report import MeshScores, Report
 
@@ -46,7 +49,8 @@ def evaluate(
         data: A mesh file, or a folder as :class:`MeshFolder` reads it.
         split: By default the first there is of ``test/``, ``val/`` and ``train/``, or
             all meshes of a flat folder.
-        labels: See :func:`io.read_labelled_mesh`.
+        labels: See :func:`io.read_labelled_mesh`. By default it is what training was
+            given, for each file that has such labels.
         log: Whether to show progress.
         ignore: Ids, names or classes that count as unlabelled, beside those that
             training ignored.
@@ -58,15 +62,36 @@ def evaluate(
     if split not in found:
         raise ValueError(f'{data}: there is no mesh in {split}/')
     check_scene_options(scale, up)
-    segmenter = as_segmenter(model)
-    neighbors = Neighbors(found[split], segmenter.recipe.context / (scale or 1))
+    segmenter = as_segmenter(model).eval()
+    neighbors = Neighbors.for_model(found[split], segmenter.recipe, scale)
+    tally, skipped = _Tally(segmenter, [*map(label_key, ignore)]), []
 
-    def predict(path: Path, mesh: MeshData) -> torch.Tensor:
-        return segmenter.predict(mesh, scale, up, neighbors.around(path)).y
+    def label(path: Path) -> _Labelled | None:
+        polygons, mesh, _ = neighbors.read(path)
+        with naming(path):
+            source = labels or _trained_source(path, polygons, segmenter.labels)
+            truth = found_labels(path, polygons, source, segmenter.classes)
+            if truth.is_prediction:
+                return None
+            mesh = without_labels(mesh, path, polygons, truth.sources)
+            pred = segmenter.predict(mesh, scale, up, neighbors.around(path)).y
+        return _Labelled(
+            polygons,
+            truth.labels,
+            pred,
+            mesh.polygon,
+            pred[polygon_starts(mesh)],
+            face_areas_normals(mesh.pos, mesh.face)[0],
+            mesh_digest(mesh) in segmenter.trained_on,
+        )
 
-    tally = _Tally(segmenter, [*map(label_key, ignore)])
-    paths = tqdm(found[split], 'Evaluating', disable=None if log else True)
-    skipped = [path for path in paths if not tally.add(path, labels, predict)]
+    def score(path: Path, labelled: _Labelled | None) -> None:
+        if labelled is None:
+            skipped.append(path)
+        else:
+            tally.add(path, labelled)
+
+    for_each_file(label, score, found[split], segmenter, 'Evaluating' if log else None)
     if skipped:
         cause = no_truth(skipped[0], len(skipped) - 1)
         if not tally.meshes:
@@ -88,6 +113,28 @@ def evaluate(
     return report
 
 
+def _trained_source(path: Path, mesh: Polygons, source: str | None) -> str | None:
+    """The source of labels that training was given, if this file has it too. In a
+    result of ours, it would pass the prediction off as truth."""
+    if source is None or read_result(path, mesh) is not None:
+        return None
+    is_beside = any(file.is_file() for file in label_files(path, source))
+    return source if is_beside or source in candidates(mesh) else None
+
+
+class _Labelled(NamedTuple):
+    """A file's truth and prediction. Tensors are for each triangle, but for
+    ``on_polygons``."""
+
+    polygons: Polygons
+    truth: Labels
+    pred: Tensor
+    polygon: Tensor
+    on_polygons: Tensor
+    areas: Tensor
+    seen_in_training: bool
+
+
 class _Tally:
     """The scores so far, over the model's classes and the further labels met."""
 
@@ -97,34 +144,25 @@ class _Tally:
         self.meshes: list[MeshScores] = []
         self.met, self.unscored = set(self.classes.names), 0
 
-    def add(self, path: Path, source: str | None, predict: Callable) -> bool:
-        """Scores a mesh, unless its labels are an untouched prediction."""
+    def add(self, path: Path, labelled: _Labelled) -> None:
+        polygons, truth, pred, polygon, on_polygons, areas, seen = labelled
         with naming(path):
-            polygons = read_polygons(path)
-            found = found_labels(path, polygons, source, self.classes)
-            if found.is_prediction:
-                return False
-            self.classes, truth = self.classes.match_faces(
-                polygons, found.labels, self.ignore
+            self.classes, matched = self.classes.match_faces(
+                polygons, truth, self.ignore
             )
-            mesh = without_labels(to_mesh(polygons), path, polygons, found.sources)
-            pred = predict(path, mesh)
-        self.met |= {s for x in label_counts(found.labels).values() for s in x[:2]}
-        y, on_polygons = torch.from_numpy(truth), pred[polygon_starts(mesh)]
+        self.met |= {s for x in label_counts(truth).values() for s in x[:2]}
+        y = torch.from_numpy(matched)
         count = self._score('count', on_polygons, y)
-        areas = face_areas_normals(mesh.pos, mesh.face)[0]
-        area = self._score('area', pred, y[mesh.polygon], areas)
-        if found.labels.per_vertex:
+        area = self._score('area', pred, y[polygon], areas)
+        if truth.per_vertex:
             voted = torch.from_numpy(on_vertices(polygons, on_polygons.numpy()))
-            used, stored = voted >= 0, self.classes.match(found.labels, self.ignore)[1]
+            used, stored = voted >= 0, self.classes.match(truth, self.ignore)[1]
             self._score('vertex', voted[used], torch.from_numpy(stored)[used])
         self.unscored += int((y < 0).sum())
-        seen = mesh_digest(mesh) in self.segmenter.trained_on
         scores = count.accuracy, count.mean_iou, area.accuracy, area.mean_iou
         self.meshes.append(MeshScores(str(path), int((y >= 0).sum()), *scores, seen))
-        return True
 
-    def _score(self, kind: str, *faces: torch.Tensor) -> Scores:
+    def _score(self, kind: str, *faces: Tensor) -> Scores:
         rows = enumerate(zip(self.classes.names, map(str, self.classes.ids)))
         ignored = [i for i, keys in rows if set(keys) & set(self.ignore)]
         scores = Scores(len(self.classes), ignored).update(*faces)

@@ -1,6 +1,7 @@
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -10,15 +11,19 @@ from ..geometry.weld import used_bounds
 from ..io.convert import to_mesh
 from ..io.formats import read_polygons
 from ..io.labelled import without_labels
+from ..io.polygons import Polygons
 from ..io.texture import texture_exists
 from ..pipeline.preparation import raw_inputs
+from ..pipeline.recipe import Recipe
 from ..pipeline.regions import faces_near
 from ..utils.arrays import Array
+from ..utils.errors import naming
 from ..utils.kernel import thread_stream
 
 _GAP = 0.1  # Of the margin, that may lie between two neighbours.
 _OVERLAP = 0.25  # Of the smaller mesh, across their border.
 _BYTES_AT_ONCE = 200 << 20
+_FACES_KEPT = 2_000_000
 
 
 def files_at_once(paths: Sequence[Path]) -> int:
@@ -37,48 +42,76 @@ def beside(boxes: Array, number: int, margin: float) -> Array:
     return np.flatnonzero(touches & (overlap < _OVERLAP * smaller).any(1))
 
 
+class MeshFile(NamedTuple):
+    """A file's polygons, their triangles, and those without what shows any labels."""
+
+    polygons: Polygons
+    mesh: MeshData
+    inputs: MeshData
+
+    @classmethod
+    def read(cls, path: Path) -> 'MeshFile':
+        with naming(path):
+            mesh = to_mesh(polygons := read_polygons(path))
+            return cls(polygons, mesh, without_labels(mesh, path, polygons, []))
+
+
 class Neighbors:
-    """Finds which mesh files are neighbouring tiles of one survey.
+    """Reads mesh files, and finds which are neighbouring tiles of one survey.
 
     Neighbours touch, or overlap a little. Meshes that cover the same place, such as two
-    epochs, or tiles that each have their own origin, are not neighbours.
+    epochs, or tiles that each have their own origin, are not neighbours. Files that are
+    read for their bounds stay in memory, up to two million faces in all.
 
     Args:
         paths: The files. One that cannot be read is nobody's neighbour.
         margin: How far context reaches, in the files' unit; 0 for none.
+        textured: Whether a neighbour is of no use if its texture is missing.
     """
 
-    def __init__(self, paths: Sequence[Path], margin: float) -> None:
+    def __init__(
+        self, paths: Sequence[Path], margin: float, textured: bool = True
+    ) -> None:
         self._margin, most = margin, files_at_once(paths)
-        self._read = lru_cache(min(most, 16))(_read)
         self._paths = list(paths) if margin and len(paths) > 1 else []
-        self._boxes = np.array([*thread_stream(_box, self._paths, most)])
+        self._boxes = np.full((len(self._paths), 2, 3), np.nan)
+        self._kept: dict[Path, MeshFile] = {}
+        self._reread = lru_cache(min(most, 16) * bool(self._paths))(MeshFile.read)
+        room = _FACES_KEPT
+        for number, file in enumerate(thread_stream(_try_read, self._paths, most)):
+            if file is None:
+                continue
+            pos, index = file.polygons.pos, file.polygons.index
+            if not textured or all(map(texture_exists, file.polygons.texture_paths)):
+                self._boxes[number] = used_bounds(pos, index[None])
+            if (room := room - file.mesh.num_nodes) >= 0:
+                self._kept[self._paths[number]] = file
+
+    @classmethod
+    def for_model(
+        cls, paths: Sequence[Path], recipe: Recipe, scale: float | None
+    ) -> 'Neighbors':
+        return cls(paths, recipe.context / (scale or 1), 'texture' in recipe.colors)
+
+    def read(self, path: Path) -> MeshFile:
+        return self._kept.get(path) or self._reread(path)
 
     def around(self, path: Path) -> list[MeshData]:
         """The parts of a mesh's neighbours that lie within the margin of it."""
         if not self._paths:
             return []
         number = self._paths.index(path)
-        box = self._boxes[number]
+        box = torch.from_numpy(self._boxes[number])
         others = (self._paths[i] for i in beside(self._boxes, number, self._margin))
         parts = (
-            faces_near(self._read(other), torch.from_numpy(box), self._margin)
+            faces_near(raw_inputs(self.read(other).inputs), box, self._margin)
             for other in others
         )
         return [part for part in parts if part.num_nodes]
 
 
-def _read(path: Path) -> MeshData:
-    polygons = read_polygons(path)
-    return raw_inputs(without_labels(to_mesh(polygons), path, polygons, []))
-
-
-def _box(path: Path) -> Array:
-    """The lowest and highest coordinates ``[2, 3]``; NaN for an unusable file."""
+def _try_read(path: Path) -> MeshFile | None:
     try:
-        polygons = read_polygons(path)
+        return MeshFile.read(path)
     except (ValueError, OSError):  # Its own turn reports it.
-        return np.full((2, 3), np.nan)
-    if not all(map(texture_exists, polygons.texture_paths)):
-        return np.full((2, 3), np.nan)
-    return used_bounds(polygons.pos, polygons.index[None])
+        return None

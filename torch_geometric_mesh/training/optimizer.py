@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.optim.adamw import adamw
 
 from ..utils.precision import fast_bfloat16
 
@@ -21,7 +22,7 @@ _POLYNOMIALS = (
 _LEAST_BFLOAT16 = 1_500_000  # Multiplications in a product, to repay its slower call.
 
 
-class Muon(torch.optim.AdamW):
+class Muon(torch.optim.Optimizer):
     """Jordan et al.'s Muon for matrices of 32 x 32 or more, and AdamW for the rest.
 
     Muon steps along the momentum with its singular values set near 1. Unlike
@@ -56,10 +57,14 @@ class Muon(torch.optim.AdamW):
         matrices = [group for group in groups if group['muon']]
         for group, turn in zip(matrices, _deal(matrices, [0] * interval)):
             group['calls'] = turn
-        super().__init__(groups, lr, (0.9, 0.98), weight_decay=weight_decay, fused=True)
-        # Fused AdamW tells GradScaler that it unscales and skips overflows by itself,
-        # which the matrices' step does not.
-        self._step_supports_amp_scaling = False
+        defaults = {
+            'muon': False,
+            'lr': lr,
+            'betas': (0.9, 0.98),
+            'weight_decay': weight_decay,
+        }
+        # With 'fused', loading puts each count of steps on its parameter's device.
+        super().__init__(groups, defaults | {'eps': 1e-8, 'fused': True})
 
     def owners(self, count: int) -> list[int]:
         """For each parameter group, which of ``count`` processes should step it, so
@@ -79,30 +84,41 @@ class Muon(torch.optim.AdamW):
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         with torch.enable_grad():
             loss = None if closure is None else closure()
-        groups = self.param_groups
-        live = [g for g in groups if any(p.grad is not None for p in g['params'])]
-        for group in live:
-            if group['muon']:
-                self._step_matrices(group)
-        try:  # AdamW spends time even on groups without gradients.
-            self.param_groups = [group for group in live if not group['muon']]
-            if self.param_groups:
-                super().step()
-        finally:
-            self.param_groups = groups
+        with torch.no_grad():
+            for group in self.param_groups:
+                if used := [p for p in group['params'] if p.grad is not None]:
+                    if group['muon']:
+                        self._step_matrices(group)
+                    else:
+                        self._step_others(group, used)
         return loss
 
-    @torch.no_grad()
+    def _step_others(self, group: dict[str, Any], params: list[Tensor]) -> None:
+        states = [self.state[param] for param in params]
+        for param, state in zip(params, states):
+            if not state:
+                state['step'] = param.new_zeros((), dtype=torch.float32)
+                state['exp_avg'] = torch.zeros_like(param)
+                state['exp_avg_sq'] = torch.zeros_like(param)
+        grads: list[Any] = [param.grad for param in params]
+        means, squares, steps = (
+            [state[key] for state in states]
+            for key in ('exp_avg', 'exp_avg_sq', 'step')
+        )
+        options = {key: group[key] for key in ('lr', 'weight_decay', 'eps', 'fused')}
+        options['beta1'], options['beta2'] = group['betas']
+        options['amsgrad'] = options['maximize'] = False
+        adamw(params, grads, means, squares, [], steps, **options)
+
     def _step_matrices(self, group: dict[str, Any]) -> None:
         params, state = group['params'], self.state[group['params'][0]]
         grad = torch.stack(
             [torch.zeros_like(p) if p.grad is None else p.grad for p in params]
         )
         if not state:
-            state.update(step=torch.zeros(()), momentum=torch.zeros_like(grad))
+            state['momentum'] = torch.zeros_like(grad)
         if 'waiting' in state:
             grad += state.pop('waiting')
-        # Not state['step'], which loading moves to the device of a fused optimizer.
         group['calls'] += 1
         interval = group['interval']
         if group['calls'] % interval:

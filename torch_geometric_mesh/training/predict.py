@@ -6,17 +6,14 @@ from pathlib import Path
 from tqdm import tqdm
 
 from ..geometry.vertical import Vertical
-from ..io.convert import to_mesh
-from ..io.formats import read_polygons
-from ..io.labelled import without_labels
 from ..io.texture import texture_exists
 from ..pipeline.checkpoint import as_segmenter
 from ..pipeline.segmenter import Segmenter
 from ..pipeline.suitability import check_scene_options
 from ..utils.errors import naming, raise_together
 from ..utils.files import PathLike
-from ..utils.kernel import thread_stream
-from .neighbors import Neighbors, files_at_once
+from .each_file import for_each_file
+from .neighbors import Neighbors
 from .processes import Processes
 from .result_files import ResultFiles, result_paths, write_summary
 
@@ -67,38 +64,39 @@ def predict(
     check_scene_options(scale, up)
     results = result_paths(meshes, Path(out), f'.{format or "ply"}')
     processes = Processes(devices, num_nodes)
-    jobs = list(results.items())[processes.rank :: processes.size]
-    segmenter = as_segmenter(model, processes.device if processes.size > 1 else None)
+    device = processes.device if processes.size > 1 else None
+    segmenter = as_segmenter(model, device).eval()
+    neighbors = Neighbors.for_model([*results], segmenter.recipe, scale)
+    failed: list[Exception] = []
 
-    neighbors = Neighbors([*results], segmenter.eval().recipe.context / (scale or 1))
-
-    def label(path: Path, result: Path) -> int:
-        files = ResultFiles(path, result, overwrite)
+    def label(path: Path) -> int:
+        files = ResultFiles(path, results[path], overwrite)
+        polygons, mesh, inputs = neighbors.read(path)
+        count = len(polygons.size)
+        del polygons  # It takes as much memory as the mesh.
+        for image in filterfalse(texture_exists, mesh.texture_paths * bool(format)):
+            raise FileNotFoundError(f'{path}: its texture {image} is missing')
         with naming(path):
-            polygons = read_polygons(path)
-            mesh = to_mesh(polygons)
-            for image in filterfalse(texture_exists, mesh.texture_paths * bool(format)):
-                raise FileNotFoundError(f'{path}: its texture {image} is missing')
-            inputs = without_labels(mesh, path, polygons, [])
-            count = len(polygons.size)
-            del polygons  # It takes as much memory as the mesh.
             y, confidence = segmenter.predict(inputs, scale, up, neighbors.around(path))
         classes = segmenter.classes
         files.write(mesh, classes, y, confidence, per_vertex, bool(format), up)
         return count
 
-    def attempt(job: tuple[Path, Path]) -> Exception | None:
+    def attempt(path: Path) -> int | Exception:
         try:
-            count = label(*job)
+            return label(path)
         except (ValueError, OSError) as error:
             return error
-        if log:
-            tqdm.write(f'{job[1]}: {count:,} faces', sys.stderr)
-        return None
 
-    outcomes = thread_stream(attempt, jobs, files_at_once([*results]))
-    bar = tqdm(outcomes, 'Predicting', len(jobs), disable=None if log else True)
-    shares = processes.gather([error for error in bar if error])
+    def report(path: Path, outcome: int | Exception) -> None:
+        if isinstance(outcome, Exception):
+            failed.append(outcome)
+        elif log:
+            tqdm.write(f'{results[path]}: {outcome:,} faces', sys.stderr)
+
+    own = [*results][processes.rank :: processes.size]
+    for_each_file(attempt, report, own, segmenter, 'Predicting' if log else None)
+    shares = processes.gather(failed)
     processes.close()
     if processes.rank != 0:
         return list(results.values())

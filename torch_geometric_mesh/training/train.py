@@ -3,6 +3,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import asdict, replace
 from functools import partial
+from os.path import isfile
 from pathlib import Path
 from typing import Any
 
@@ -136,6 +137,7 @@ def train(
             _say(f'{_describe(recipe)}\n{splits.report}')
 
         segmenter = _new_segmenter(recipe, splits, start, seed)
+        segmenter.labels = None if labels is None or isfile(labels) else labels
         train_set, val_set = (
             PreparedMeshes(part, segmenter.prepare.with_up(up), cache, log)
             for part in (splits.train, splits.val)

@@ -40,17 +40,15 @@ class Validation(NamedTuple):
         def run(mesh: Data) -> tuple[Data, Tensor]:
             return mesh, segmenter.probabilities(mesh, mesh.y >= 0, views)
 
-        was_training = segmenter.training
-        segmenter.eval()  # Once for all threads.
-        for mesh, nodes in thread_stream(run, meshes, _MESHES_AT_ONCE):
-            known = mesh.y >= 0
-            result.update(likeliest(mesh, nodes), mesh)
-            new = torch.rand(int(known.sum()), generator=generator)
-            ranks = torch.cat([ranks, new])
-            ranks, index = ranks.topk(min(_KEPT_NODES, len(ranks)), 0, False, False)
-            kept = torch.cat([kept, nodes[known]])[index]
-            y = torch.cat([y, mesh.y[known]])[index]
-        segmenter.train(was_training)
+        with segmenter.evaluating():  # Once for all threads.
+            for mesh, nodes in thread_stream(run, meshes, _MESHES_AT_ONCE):
+                known = mesh.y >= 0
+                result.update(likeliest(mesh, nodes), mesh)
+                new = torch.rand(int(known.sum()), generator=generator)
+                ranks = torch.cat([ranks, new])
+                ranks, index = ranks.topk(min(_KEPT_NODES, len(ranks)), 0, False, False)
+                kept = torch.cat([kept, nodes[known]])[index]
+                y = torch.cat([y, mesh.y[known]])[index]
         return cls(getattr(result, segmenter.recipe.select_by), kept, y)
 
     @classmethod

@@ -96,7 +96,7 @@ def for_shapes(data: Traits) -> Recipe:
             *([MT.TextureJitter()] if data.colors else []),
         ],
         finish=[MT.ShapePyramid(*counts), *places],
-        views=8,
+        views=8 if faces > _FINE else 3,
         cleanup=[_cleanup(parts, faces, bool(data.colors))] if meshes else [],
         colors=data.colors,
         batch_size=data.batch_size(1 if has_many_parts else 2),
@@ -104,6 +104,7 @@ def for_shapes(data: Traits) -> Recipe:
         lr=3e-3,
         weight_decay=0.05,
         muon=True,
+        muon_interval=3,
         label_smoothing=0.1,
     )
 

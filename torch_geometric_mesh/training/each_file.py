@@ -1,0 +1,107 @@
+"""Runs a model's job for each of many mesh files, on all cores."""
+
+import warnings
+from collections import deque
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
+from functools import partial
+from multiprocessing.connection import Connection, wait
+from pathlib import Path
+from typing import Any, TypeVar
+
+import torch
+from tqdm import tqdm
+
+from ..pipeline import Segmenter
+from ..utils.kernel import thread_stream
+from .forks import can_fork, forked, receive, send
+from .neighbors import files_at_once
+
+R = TypeVar('R')
+
+_AHEAD = 2  # Files that a process has been given, so that it never waits for one.
+_LEAST_FILES = 3  # For each process, to repay starting it.
+
+
+def for_each_file(
+    job: Callable[[Path], R],
+    use: Callable[[Path, R], Any],
+    paths: Sequence[Path],
+    segmenter: Segmenter,
+    title: str | None,
+) -> None:
+    """Calls ``use(path, job(path))`` for each file, with ``use`` in the files' order.
+
+    Shapes are mostly Python's work, so their jobs run in forked processes. Those of
+    scenes run on threads, which share the neighbouring tiles.
+
+    Args:
+        job: The work, which may change nothing in this process.
+        use: What this thread then does with its result.
+        paths: The files.
+        segmenter: The model that the job runs.
+        title: That of the progress bar, or ``None`` for none.
+    """
+    most = min(files_at_once(paths), torch.get_num_threads())
+    count = min(most, len(paths) // _LEAST_FILES)
+    may_fork = can_fork() and segmenter.device.type == 'cpu'
+    with tqdm(desc=title, total=len(paths), disable=None if title else True) as bar:
+
+        def finish(path: Path, result: R) -> None:
+            use(path, result)
+            bar.update()
+
+        if count > 1 and may_fork and not segmenter.recipe.context:
+            finish(paths[0], job(paths[0]))  # The processes inherit its kernels.
+            _in_processes(job, finish, paths[1:], count)
+        else:
+            for number, result in enumerate(thread_stream(job, paths, most)):
+                finish(paths[number], result)
+
+
+def _in_processes(
+    job: Callable, use: Callable, paths: Sequence[Path], count: int
+) -> None:
+    given: dict[Any, deque[int]] = {}
+    results: dict[int, Any] = {}
+    numbers = iter(range(len(paths)))
+
+    def give(worker: Connection) -> None:
+        if (number := next(numbers, None)) is not None:
+            given[worker].append(number)
+            send(worker, paths[number])
+
+    def wait_for_the_rest() -> None:
+        """After an error or Ctrl-C, no file is left half written."""
+        for worker, waiting in given.items():
+            for _ in waiting:
+                with suppress(Exception):
+                    receive(worker)
+
+    with ExitStack() as stack:
+        for _ in range(count):
+            given[stack.enter_context(forked(partial(_serve, job)))] = deque()
+        stack.callback(wait_for_the_rest)
+        for worker in [*given] * _AHEAD:
+            give(worker)
+        for number, path in enumerate(paths):
+            while number not in results:
+                for worker in wait([w for w in given if given[w]]):
+                    done = given[worker].popleft()
+                    results[done] = receive(worker)
+                    give(worker)
+            result, caught = results.pop(number)
+            for warning in caught:
+                warnings.warn_explicit(*warning)
+            use(path, result)
+
+
+def _serve(job: Callable, parent: Connection) -> None:
+    while True:
+        path = receive(parent)
+        with warnings.catch_warnings(record=True) as caught:
+            result = job(path)
+        send(
+            parent,
+            (result, [(w.message, w.category, w.filename, w.lineno) for w in caught]),
+        )
