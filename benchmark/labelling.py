@@ -1,4 +1,8 @@
-"""The time and peak memory of `tgmesh predict` on a folder, from start to exit."""
+"""The time and peak memory of `tgmesh predict` on a folder, from start to exit.
+
+With --shapes, it labels so many of COSEG's vases, of 1,000 faces, and prints the shapes
+a second for `predict` and `evaluate`. Start-up is the time for a folder of one.
+"""
 
 import argparse
 import itertools
@@ -8,7 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from common import TGMESH, in_new_process
+from common import TGMESH, data_path, in_new_process, tgmesh
 
 
 def write_joined(data, faces, path):
@@ -31,15 +35,51 @@ def write_joined(data, faces, path):
             return write_mesh(join_meshes(parts), path)
 
 
+def write_vases(count, folder):
+    from torch_geometric_mesh.datasets import COSEG
+    from torch_geometric_mesh.io import write_mesh
+
+    vases = COSEG(data_path(), 'vases', release='meshcnn', log=False)
+    write_mesh(vases[0], folder / 'one' / '0.ply')
+    for number, mesh in zip(range(count), itertools.cycle(vases)):
+        write_mesh(mesh, folder / 'many' / f'{number}.ply')
+
+
+def time_shapes(count, model, folder):
+    in_new_process(write_vases, count, folder)
+    if model is None:  # The network and its transforms are those of a run of 50 s.
+        model = folder / 'model.pt'
+        tgmesh('train', folder / 'many', '--out', model, '--max-steps', 50)
+    tgmesh('predict', model, folder / 'one', '--out', folder / 'compiled')
+    for command, option in {'predict': '--out', 'evaluate': '--picture'}.items():
+        times = []
+        for name in ('one', 'many'):
+            begin = time.perf_counter()
+            tgmesh(command, model, folder / name, option, folder / f'{command}-{name}')
+            times.append(time.perf_counter() - begin)
+        start_up, whole = times
+        print(
+            f'{command}: {count} shapes in {whole:.1f} s, {count / whole:.0f} a '
+            f'second; without {start_up:.1f} s of start-up, '
+            f'{(count - 1) / (whole - start_up):.0f} a second (target 100)',
+            flush=True,
+        )
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument('model')
-    parser.add_argument('data')
+    parser.add_argument('model', nargs='?', help='with --shapes, one may be trained')
+    parser.add_argument('data', nargs='?')
+    parser.add_argument('--shapes', type=int, metavar='COUNT')
     parser.add_argument(
         '--joined', type=int, metavar='FACES', help='label one large mesh'
     )
     args = parser.parse_args()
+    if bool(args.shapes) == bool(args.data):
+        parser.error('give either a model and data, or --shapes')
     with tempfile.TemporaryDirectory() as folder:
+        if args.shapes:
+            return time_shapes(args.shapes, args.model, Path(folder))
         data, out = args.data, Path(folder, 'out')
         if (
             args.joined

@@ -26,20 +26,19 @@ from torch_geometric_mesh.utils.kernel import torch_threads
 MESHES = 16
 WARM_UP = 10  # Steps.
 
-# Runs a command, and prints the seconds from the end of PyG's import until the command
-# first opens a mesh, and until it ends. Both parts are so timed in one process.
-START_UP = """
+# Each prints the clock, which all processes share: when PyG has been imported, or when
+# the command first opens a mesh. By then, `predict` has loaded its model.
+IMPORT = 'import time, torch_geometric; print(time.monotonic())'
+COMMAND = """
 import sys, time
-begin = time.perf_counter()
-import torch_geometric
-imported, opened = time.perf_counter(), []
+opened = []
 def watch(event, args):
     if event == 'open' and str(args[0]).endswith('.ply'):
-        opened.append(time.perf_counter())
+        opened.append(time.monotonic())
 sys.addaudithook(watch)
 from torch_geometric_mesh.cli import main
 assert main(sys.argv[1:]) == 0
-print(imported - begin, opened[0] - imported, time.perf_counter() - imported)
+print(opened[0])
 """
 
 
@@ -107,25 +106,27 @@ def time_steps(name, seconds, rounds, folder):
 def time_start(rounds, folder):
     for number, mesh in zip(range(4), load('vases', folder)):
         write_mesh(mesh, folder / 'meshes' / f'{number}.ply')
-    model, out = folder / 'model.pt', folder / 'out'
-    commands = {
-        'train': [folder / 'meshes', '--out', model, '--max-steps', 1],
-        'predict': [model, folder / 'meshes' / '0.ply', '--out', out],
+    model, mesh = folder / 'model.pt', folder / 'meshes' / '0.ply'
+    train = ['train', mesh.parent, '--out', model, '--max-steps', 1, '--overwrite']
+    programs = {
+        'import': [IMPORT],
+        'train': [COMMAND, *train],
+        'predict': [COMMAND, 'predict', model, mesh, '--out', folder, '--overwrite'],
     }
-    for name, arguments in commands.items():
-        command = [sys.executable, '-c', START_UP, name, *map(str, arguments)]
-        times = []
-        for _ in range(1 + rounds):  # The first may compile.
-            begin = time.perf_counter()
-            text = subprocess.check_output(
-                [*command, '--overwrite'], stderr=subprocess.DEVNULL, text=True
-            )
-            times.append([*map(float, text.split()), time.perf_counter() - begin])
-        imported, first, end, whole = map(statistics.median, zip(*times[1:]))
+    times = {name: [] for name in programs}
+    for name in [*programs] * (1 + rounds):
+        begin = time.monotonic()
+        command = [sys.executable, '-c', *map(str, programs[name])]
+        text = subprocess.check_output(command, stderr=subprocess.DEVNULL)
+        times[name].append((float(text) - begin, time.monotonic() - begin))
+    # The first round may compile.
+    medians = {k: [*map(statistics.median, zip(*v[1:]))] for k, v in times.items()}
+    imported, ended = medians.pop('import')
+    print(f'Python imports PyG in {imported:.2f} s, and has ended at {ended:.2f} s')
+    for name, (first, whole) in medians.items():
         print(
-            f'{name}: opens its first mesh {first:.2f} s after the {imported:.2f} s of '
-            f'importing PyG (target 0.3 s), and ends a tiny job {end:.2f} s after it; '
-            f'{whole:.2f} s from start to exit',
+            f'{name} opens its first mesh at {first:.2f} s, {first - imported:+.2f} s '
+            f'(target +0.3 s); the smallest job has ended at {whole:.2f} s',
             flush=True,
         )
 

@@ -79,8 +79,21 @@ def test_reset_parameters_draws_every_weight_again():
     assert all((parameter != 7).all() for parameter in model.parameters())
 
 
-def test_a_block_is_its_plain_formula():
-    block = SurfaceFormer(3, BOTH[0].channels).encoder[0][0]
-    x, links = torch.randn(320, 32), BOTH[0](pear()).pyramid[0][1:3]
-    expected = x + block.mlp(torch.cat([x, block.conv(x, *links)], dim=1))
-    torch.testing.assert_close(block(x, *links), expected)
+def test_a_block_has_the_values_and_gradients_of_its_plain_formula():
+    links = BOTH[0](pear()).pyramid[0]
+    assert_backends_agree(
+        lambda backend: SurfaceFormer(3, BOTH[0].channels, backend=backend).encoder[0][
+            0
+        ],
+        torch.randn(320, 32).double(),
+        links.edge_index,
+        links.edge_attr.double(),
+    )
+
+
+@pytest.mark.parametrize('is_sorted', [True, False])
+def test_attention_among_all_nodes_of_each_shape_is_scatter(is_sorted):
+    edges = torch.block_diag(*[torch.ones(5, 5)] * 3).nonzero().T.flip(0)
+    edges = edges if is_sorted else edges[:, torch.randperm(75)]
+    x, attr = torch.randn(15, 20).double(), torch.randn(75, 8).double()
+    assert_backends_agree(lambda name: PairAttention(20, backend=name), x, edges, attr)

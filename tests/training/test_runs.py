@@ -1,5 +1,6 @@
 """A run repeats, resumes, reports, and loses nothing when it is disturbed."""
 
+import copy
 import errno
 import multiprocessing
 import os
@@ -19,6 +20,7 @@ import torch_geometric_mesh.transforms as MT
 from torch_geometric_mesh import training
 from torch_geometric_mesh.io import write_labels, write_mesh
 from torch_geometric_mesh.training.forks import can_fork
+from torch_geometric_mesh.training.validation import Validation
 from torch_geometric_mesh.training.workers import made_ahead
 from torch_geometric_mesh.utils.kernel import torch_threads
 
@@ -86,7 +88,7 @@ def assert_same(a, b):
 
 
 @forks
-@pytest.mark.parametrize(('cores', 'muon'), [(2, True), (2, False), (9, True)])
+@pytest.mark.parametrize(('cores', 'muon'), [(2, True), (2, False), (6, True)])
 def test_a_split_batch_repeats_and_resumes(cores, muon):
     recipe = replace(RECIPE, batch_size=3, split_batch=True, muon=muon, workers=None)
     terminate(recipe=recipe, cores=cores)
@@ -201,6 +203,32 @@ def test_the_moving_average_is_what_is_kept():
         average = 0.1 * average + 0.9 * weight
     torch.testing.assert_close(model.model.lins[0].weight, average, atol=1e-6, rtol=0)
     assert (average - seen[-1]).abs().max() > 1e-4
+
+
+def test_earlier_weights_are_kept_if_the_last_are_clearly_worse():
+    def spoil(loop):
+        kept.update(copy.deepcopy(loop.segmenter.state_dict()))
+        for parameter in loop.segmenter.parameters():
+            parameter.data.zero_()
+        loop.should_stop = True
+
+    kept, recipe = {}, replace(RECIPE, ema=0, lr=0.01)
+    spoiler = At(51, spoil)
+    model = train(recipe=recipe, max_steps=100, val_fraction=0.3, callbacks=[spoiler])
+    found, before = model.model.lins[0].weight, kept['model.lins.0.weight']
+    torch.testing.assert_close(found, before, atol=0.02, rtol=0)  # One step earlier.
+
+
+def test_a_lead_counts_only_beyond_the_noise_between_meshes():
+    def validation(*errors):
+        folds = [[[100.0 - wrong, wrong], [wrong, 100 - wrong]] for wrong in errors]
+        return Validation(torch.tensor(folds), None, None)
+
+    last = validation(10, 20, 30, 10)
+    assert validation(8, 17, 28, 8).is_clearly_better(last)
+    assert not validation(11, 21, 15, 11).is_clearly_better(last)  # By one mesh.
+    assert not validation(9.9, 19.9, 29.9, 9.9).is_clearly_better(last)
+    assert validation(5).is_clearly_better(validation(10))
 
 
 @forks

@@ -1,4 +1,5 @@
 import errno
+import gc
 import importlib
 import json
 import os
@@ -18,6 +19,7 @@ _NO_MEMORY = re.compile(
     r"(?i)out of memory|can't allocate memory|not enough memory|bad_alloc"
 )
 _NO_SPACE = (errno.ENOSPC, errno.EDQUOT)
+_WITH_MODELS = ('train', 'predict', 'evaluate', 'complete', 'label')
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -28,6 +30,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             warnings.showwarning = lambda message, *_: _complain(
                 'warning', message_of(message)
             )  # type: ignore[assignment]
+            if command in _WITH_MODELS and 'torch' not in sys.modules:
+                _import_library()
             for module in options.pop('plugin', []):
                 _import_plugin(module)
             _run(command, options, as_json)
@@ -53,6 +57,17 @@ def _cause(error: BaseException) -> Message | None:
             return Message('there is not enough memory; use smaller tiles or batches')
         link = link.__cause__ or link.__context__
     return None if isinstance(error, RuntimeError) else message_of(error)
+
+
+def _import_library() -> None:
+    """Importing torch and PyG makes a million objects that stay. Keeping the garbage
+    collector away from them saves time now, in every later collection and at exit."""
+    gc.disable()
+    try:
+        importlib.import_module('..training', __package__)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _import_plugin(module: str) -> None:

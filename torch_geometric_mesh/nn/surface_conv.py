@@ -46,7 +46,6 @@ class SurfaceConv(MessagePassing):
     def forward(self, x: Tensor, edge_index: Tensor, edge_attr: Tensor) -> Tensor:
         if self.is_fused(x, edge_index, edge_attr):
             return _fused(x, self.weight, edge_index, edge_attr)
-        # propagate_type: (x: Tensor, edge_attr: Tensor)
         return self.propagate(edge_index, x=x, edge_attr=edge_attr)
 
     def is_fused(self, x: Tensor, edge_index: Tensor, edge_attr: Tensor) -> bool:
@@ -60,6 +59,11 @@ class SurfaceConv(MessagePassing):
             )
         fits = x.is_cpu and depth == DEPTH and not edge_attr.requires_grad
         return self.backend == 'auto' and fits
+
+    def propagate(self, *args: Any, **kwargs: Any) -> Any:
+        # For a class without its own, PyG writes one for TorchScript. That is slow,
+        # and leaves a file in the temporary folder.
+        return super().propagate(*args, **kwargs)
 
     def message(self, x_j: Tensor, edge_attr: Tensor) -> Tensor:
         return (edge_attr @ self.weight) * x_j

@@ -5,13 +5,16 @@ import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import torch
+from torch import Tensor
 from torch_geometric.data import Batch, Data
 
-from ..data import Structure
+from ..data import Structure, StructuredData
 from ..data.structure import owner
 
 _WHOLE = ('data', 'mesh', 'graph')
 _OF_A_BATCH = {'batch', 'ptr', 'batch_size', 'num_graphs'}
+_OF_THE_LOSS = ('y', 'weight')
 
 
 class Arguments:
@@ -40,11 +43,28 @@ class Arguments:
     def collate(self, samples: Sequence[Data]) -> Data:
         """One batch, of the attributes that all samples have. A lone sample stays as
         it is, unless the method could tell the difference."""
-        if len(samples) == 1 and not (self._whole or _OF_A_BATCH & {*self._parameters}):
+        needs_batch = self._whole or _OF_A_BATCH & {*self._parameters}
+        if len(samples) == 1 and not needs_batch:
             return copy.copy(samples[0])
         keys = [set(sample.keys()) for sample in samples]
-        partial = set.union(*keys) - set.intersection(*keys)
+        common = set.intersection(*keys)
+        if not needs_batch and (used := self._used_tensors(samples[0], common)):
+            return _concatenated(samples, used)
+        partial = set.union(*keys) - common
         return Batch.from_data_list(list(samples), exclude_keys=list(partial))
+
+    def _used_tensors(self, sample: Data, keys: set[str]) -> list[str]:
+        """The attributes that the method and the loss read, if the method takes a
+        structure and otherwise only stored tensors; or else none."""
+        structures = [s for n, s in Structure.registry.items() if n in self._parameters]
+        names = {*self._parameters, *_OF_THE_LOSS} - {s.name for s in structures}
+        used = [k for k in keys if k in names or any(s.owns(k) for s in structures)]
+        are_plain = all(
+            type(value := sample[key]) is Tensor and value.dim() and not value.is_sparse
+            for key in used
+        )
+        are_stored = all(getattr(sample, name, None) is None for name in names - keys)
+        return used if structures and are_plain and are_stored else []
 
     def __call__(self, data: Data) -> dict[str, Any]:
         found = {}
@@ -59,6 +79,20 @@ class Arguments:
                     f'not make; they give {", ".join(sorted(data.keys()))}'
                 )
         return found
+
+
+def _concatenated(samples: Sequence[Data], keys: Sequence[str]) -> Data:
+    """What a ``Batch`` would hold under these keys. That takes as long to make as the
+    pass of a small mesh, since it also keeps what it needs to be cut up again."""
+    out = {}
+    for key in keys:
+        parts, offset = [], 0
+        for sample in samples:
+            parts.append(sample[key] + offset if offset else sample[key])
+            offset += sample.__inc__(key, parts[-1])
+        out[key] = torch.cat(parts, samples[0].__cat_dim__(key, parts[0]))
+    size = sum(sample.num_nodes for sample in samples)
+    return StructuredData(num_nodes=size, **out)
 
 
 def _get(data: Data, name: str, is_required: bool) -> Any:

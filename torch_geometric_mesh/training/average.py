@@ -25,14 +25,15 @@ class MovingAverage:
     @contextmanager
     def applied(self) -> Iterator[None]:
         """Inside, the parameters have their averages."""
-        self._swap()
+        self.swap()
         try:
             yield
         finally:
-            self._swap()
+            self.swap()
 
     @torch.no_grad()
-    def _swap(self) -> None:
+    def swap(self) -> None:
+        """Exchanges the parameters and their averages."""
         for live, other in zip(self._live, self.values):
             kept = live.clone()
             live.copy_(other)

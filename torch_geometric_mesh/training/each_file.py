@@ -13,7 +13,7 @@ import torch
 from tqdm import tqdm
 
 from ..pipeline import Segmenter
-from ..utils.kernel import thread_stream
+from ..utils.kernel import thread_stream, torch_threads
 from .forks import can_fork, forked, receive, send
 from .neighbors import files_at_once
 
@@ -53,7 +53,8 @@ def for_each_file(
 
         if count > 1 and may_fork and not segmenter.recipe.context:
             finish(paths[0], job(paths[0]))  # The processes inherit its kernels.
-            _in_processes(job, finish, paths[1:], count)
+            with torch_threads(1):  # Idle threads would spin on the others' cores.
+                _in_processes(job, finish, paths[1:], count)
         else:
             for number, result in enumerate(thread_stream(job, paths, most)):
                 finish(paths[number], result)

@@ -1,6 +1,5 @@
 import copy
 import math
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -12,6 +11,7 @@ from torch_geometric.data import Data
 
 from ..pipeline import Segmenter, save_model
 from ..pipeline.calibration import Calibration
+from ..utils.compiling import clock
 from ..utils.errors import Message, Option
 from ..utils.kernel import torch_threads
 from .average import MovingAverage
@@ -39,7 +39,9 @@ class Loop:
 
     The learning rate follows the share of the budget that is spent, so the schedule
     always fits. Validation runs at about every tenth of it, or less often if it would
-    take a twentieth of the time. The weights with the best mean IoU are kept.
+    take a twentieth of the time. The last weights are kept, unless earlier ones had a
+    mean IoU that was higher beyond noise: of many scores on a few meshes, the highest
+    is mostly the luckiest.
 
     :func:`fit` builds it. A callback gets it as the argument ``loop`` of any of the
     methods ``on_train_start``, ``on_train_batch_end``, ``on_train_epoch_end`` and
@@ -86,6 +88,7 @@ class Loop:
         self.step, self.elapsed, self.should_stop, self.signal = 0, 0.0, False, 0
         self.history: list[dict[str, float]] = []
         self._best: dict[str, Any] = {'score': -math.inf}
+        self._last: Validation | None = None  # Of the weights as they are now.
         self._spent = dict.fromkeys(_SHARES, 0.0)
         self._losses: list[Tensor] = []
         self._is_done = False
@@ -114,7 +117,7 @@ class Loop:
             self._team.started(cores.threads),
             deferred_signals() as self._signals,
         ):
-            self._start = time.monotonic() - self.elapsed
+            self._start = clock() - self.elapsed
             while not (self._is_done or self.signal):
                 self._train_epoch()
                 self._end_epoch()
@@ -192,9 +195,9 @@ class Loop:
     def _check_clock(self) -> None:
         """Several processes must stop at one step, so now and then they agree."""
         if self.processes.size == 1 or self.step % _AGREE_STEPS == 0:
-            now = time.monotonic() - self._start, self.should_stop, self._signals[:1]
+            now = clock() - self._start, self.should_stop, self._signals[:1]
             elapsed, stop, signals = map(max, zip(*self.processes.gather(now)))
-            self.elapsed, self._is_done = elapsed, stop
+            self.elapsed, self._is_done = elapsed, self._is_done or stop
             self.signal = max(signals, default=0)
         self._is_done |= self.progress >= 1
 
@@ -205,9 +208,11 @@ class Loop:
             text = 'training has diverged, since the loss is not finite; lower '
             raise ValueError(Message(text, Option('lr')))
         row = {'step': self.step, 'seconds': self.elapsed, 'loss': loss}
+        self._last = None
         if self._is_done or (not self.signal and self._is_validation_due()):
             with self._timed('validating'), self._average.applied():
                 row |= self._select()
+            self._check_clock()  # If that has spent the budget, it was the last.
         self.history.append(row)
         for logger in self._loggers if self.processes.rank == 0 else ():
             logger.log_metrics({k: row[k] for k in row if k != 'step'}, self.step)
@@ -218,9 +223,9 @@ class Loop:
 
     @contextmanager
     def _timed(self, job: str) -> Iterator[None]:
-        start = time.monotonic()
+        start = clock()
         yield
-        self._spent[job] += max(self.processes.gather(time.monotonic() - start))
+        self._spent[job] += max(self.processes.gather(clock() - start))
 
     def _can_afford(self, job: str) -> bool:
         return self._spent[job] <= _SHARES[job] * self.elapsed
@@ -228,7 +233,10 @@ class Loop:
     def _is_validation_due(self) -> bool:
         checked = sum('mean_iou' in row for row in self.history)
         # Under a budget of steps alone, the clock must not change the result.
-        affordable = not self.max_time or self._can_afford('validating')
+        is_late = self.progress * _VALIDATIONS > _VALIDATIONS - 0.5
+        affordable = not self.max_time or (
+            self._can_afford('validating') and not is_late
+        )
         return affordable and self.progress * _VALIDATIONS >= checked + 1
 
     def _validate(self, meshes: Sequence[int], views: int) -> Validation:
@@ -238,22 +246,31 @@ class Loop:
         return Validation.joined(self.processes.gather(own))
 
     def _select(self) -> dict[str, float]:
-        """Validates, and keeps the weights unless earlier ones were better."""
-        scores, *nodes = self._validate(range(len(self.val)), views=1)
+        """Validates, and remembers the weights unless earlier ones were better."""
+        self._last = self._validate(range(len(self.val)), views=1)
+        scores = self._last.scores
         if scores.mean_iou >= self._best['score']:
-            weights = copy.deepcopy(self.segmenter.state_dict())
-            self._best = {'score': scores.mean_iou, 'weights': weights, 'nodes': nodes}
+            self._best = {
+                'score': scores.mean_iou,
+                'weights': copy.deepcopy(self.segmenter.state_dict()),
+                'validation': tuple(self._last),
+            }
             if self.folder and self.processes.rank == 0 and not self._is_done:
                 save_model(self.segmenter, self.folder.best)
         names = ('accuracy', 'mean_f1', 'mean_iou') if len(self.val) else ()
         return {name: getattr(scores, name) for name in names}
 
     def _keep_best(self) -> None:
-        if 'weights' not in self._best:  # The budget was cut before a resumed run.
-            with self._average.applied():
-                self._select()
-        self.segmenter.load_state_dict(self._best['weights'])
-        probabilities, y = self._best['nodes']
+        self._average.swap()
+        if self._last is None:  # A resumed run had no budget left.
+            self._select()
+        assert self._last is not None
+        _, probabilities, y = self._last
+        if (best := Validation(*self._best['validation'])).is_clearly_better(
+            self._last
+        ):
+            self.segmenter.load_state_dict(self._best['weights'])
+            _, probabilities, y = best
         if self.recipe.views > 1:  # Averaging changes both accuracy and confidence.
             some = spread(len(self.val), _CALIBRATION_MESHES)
             _, probabilities, y = self._validate(some, self.recipe.views)

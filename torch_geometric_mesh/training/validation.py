@@ -1,4 +1,6 @@
 from collections.abc import Iterable
+from itertools import cycle
+from statistics import pstdev
 from typing import NamedTuple
 
 import torch
@@ -12,18 +14,21 @@ from ..utils.kernel import thread_stream
 
 _KEPT_NODES = 50_000
 _MESHES_AT_ONCE = 4
+_FOLDS = 10
+_LEAST_LEAD = 1.0  # Points of mean IoU.
 
 
 class Validation(NamedTuple):
     """The scores of prepared meshes, and a sample of their nodes for calibration.
 
     Attributes:
-        scores: Weighted as the recipe's ``select_by`` says.
+        folds: The confusion matrices of ten groups of the meshes, ``[10, C, C]``,
+            weighted as the recipe's ``select_by`` says.
         probabilities: The network's, ``[N, C]``.
         y: The true classes, ``[N]``.
     """
 
-    scores: Scores
+    folds: Tensor
     probabilities: Tensor
     y: Tensor
 
@@ -32,7 +37,7 @@ class Validation(NamedTuple):
         cls, segmenter: Segmenter, meshes: Iterable[Data], views: int
     ) -> 'Validation':
         size = len(segmenter.classes)
-        result = Evaluation(Scores(size), Scores(size))
+        results = [Evaluation(Scores(size), Scores(size)) for _ in range(_FOLDS)]
         kept, y = torch.empty(0, size), torch.empty(0, dtype=torch.long)
         # The nodes with the lowest random ranks are an even sample of all so far.
         ranks, generator = torch.empty(0), torch.Generator().manual_seed(0)
@@ -41,7 +46,8 @@ class Validation(NamedTuple):
             return mesh, segmenter.probabilities(mesh, mesh.y >= 0, views)
 
         with segmenter.evaluating():  # Once for all threads.
-            for mesh, nodes in thread_stream(run, meshes, _MESHES_AT_ONCE):
+            outputs = thread_stream(run, meshes, _MESHES_AT_ONCE)
+            for (mesh, nodes), result in zip(outputs, cycle(results)):
                 known = mesh.y >= 0
                 result.update(likeliest(mesh, nodes), mesh)
                 new = torch.rand(int(known.sum()), generator=generator)
@@ -49,13 +55,34 @@ class Validation(NamedTuple):
                 ranks, index = ranks.topk(min(_KEPT_NODES, len(ranks)), 0, False, False)
                 kept = torch.cat([kept, nodes[known]])[index]
                 y = torch.cat([y, mesh.y[known]])[index]
-        return cls(getattr(result, segmenter.recipe.select_by), kept, y)
+        by = segmenter.recipe.select_by
+        return cls(torch.stack([getattr(r, by).confusion for r in results]), kept, y)
 
     @classmethod
     def joined(cls, parts: list['Validation']) -> 'Validation':
         """That of all processes, given each one's."""
-        scores, probabilities, y = zip(*parts)
-        total = Scores(len(scores[0].confusion))
-        for part in scores:
-            total.confusion += part.confusion
-        return cls(total, torch.cat(probabilities), torch.cat(y))
+        folds, probabilities, y = zip(*parts)
+        return cls(torch.stack(folds).sum(0), torch.cat(probabilities), torch.cat(y))
+
+    @property
+    def scores(self) -> Scores:
+        return _scores(self.folds.sum(0))
+
+    def is_clearly_better(self, other: 'Validation') -> bool:
+        """Whether its mean IoU on the same meshes is higher by a point, and by twice
+        the standard error that leaving out each fold in turn shows (the jackknife)."""
+        own, others = self.folds.sum(0), other.folds.sum(0)
+
+        def lead(a: Tensor, b: Tensor) -> float:
+            return _scores(a).mean_iou - _scores(b).mean_iou
+
+        pairs = [(a, b) for a, b in zip(self.folds, other.folds) if a.any()]
+        leads = [lead(own - a, others - b) for a, b in pairs] if len(pairs) > 1 else [0]
+        error = pstdev(leads) * (len(leads) - 1) ** 0.5
+        return lead(own, others) > max(_LEAST_LEAD, 2 * error)
+
+
+def _scores(confusion: Tensor) -> Scores:
+    scores = Scores(len(confusion))
+    scores.confusion += confusion
+    return scores
