@@ -47,7 +47,7 @@ def write_vases(count, folder):
 
 def time_shapes(count, model, folder):
     in_new_process(write_vases, count, folder)
-    if model is None:  # The network and its transforms are those of a run of 50 s.
+    if model is None:  # Its size and its transforms are those of a longer run.
         model = folder / 'model.pt'
         tgmesh('train', folder / 'many', '--out', model, '--max-steps', 50)
     tgmesh('predict', model, folder / 'one', '--out', folder / 'compiled')

@@ -35,9 +35,8 @@ def paths(tmp_path):
     paths = [tmp_path / 'in' / f'{seed}.obj' for seed in range(7)]
     for seed, path in enumerate(paths):
         mesh = pear(seed)
-        write_labels(
-            mesh.pop('y') * 0 + torch.arange(320) % 2, path.with_suffix('.txt')
-        )
+        del mesh.y
+        write_labels(torch.arange(320) % 2, path.with_suffix('.txt'))
         write_mesh(mesh, path)
     return paths
 

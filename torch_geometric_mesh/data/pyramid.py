@@ -39,10 +39,10 @@ class Pyramid(Structure):
         """Replaces the pyramid of ``data`` by ``levels``, each given as its fields."""
         for key in filter(Pyramid.owns, data.keys()):
             del data[key]
-        device = data.pos.device
+        device, store = data.pos.device, data._store
         for number, level in enumerate(levels):
             for field, value in level.items():
-                data[_key(number, field)] = torch.as_tensor(value, device=device)
+                store[_key(number, field)] = torch.as_tensor(value, device=device)
 
     @classmethod
     def increment(cls, data: Data, key: str) -> int:

@@ -84,15 +84,15 @@ class Arguments:
 def _concatenated(samples: Sequence[Data], keys: Sequence[str]) -> Data:
     """What a ``Batch`` would hold under these keys. That takes as long to make as the
     pass of a small mesh, since it also keeps what it needs to be cut up again."""
-    out = {}
+    out = StructuredData()
     for key in keys:
-        parts, offset = [], 0
-        for sample in samples:
-            parts.append(sample[key] + offset if offset else sample[key])
-            offset += sample.__inc__(key, parts[-1])
+        parts, offset = [sample[key] for sample in samples], 0
+        for number, before in enumerate(samples[:-1]):
+            if offset := offset + before.__inc__(key, before[key]):
+                parts[number + 1] = parts[number + 1] + offset
         out[key] = torch.cat(parts, samples[0].__cat_dim__(key, parts[0]))
-    size = sum(sample.num_nodes for sample in samples)
-    return StructuredData(num_nodes=size, **out)
+    out.num_nodes = sum(sample.num_nodes for sample in samples)
+    return out
 
 
 def _get(data: Data, name: str, is_required: bool) -> Any:

@@ -32,6 +32,7 @@ _VALIDATIONS = 10
 _SHARES = {'validating': 0.05, 'saving': 0.01}  # Of the time, at most.
 _AGREE_STEPS = 10
 _CALIBRATION_MESHES = 8
+_LARGEST_KEPT = 31 << 20  # Bytes.
 
 
 class Loop:
@@ -108,6 +109,9 @@ class Loop:
         with its best weights."""
         self._is_done = self.progress >= 1
         self._call('on_train_start')
+        # Once it has freed a block this large, glibc keeps the memory of a step's
+        # tensors for the next step. Page faults would take a tenth of the time.
+        torch.empty(_LARGEST_KEPT, dtype=torch.uint8)
         self._cores = cores = share_cores(self.recipe, self.processes)
         self._model = self.processes.wrap(self.segmenter.train())
         jobs = self._backward, self._update, self._next_batch

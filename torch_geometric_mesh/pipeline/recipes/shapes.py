@@ -62,6 +62,7 @@ def for_shapes(data: Traits) -> Recipe:
         if faces > _FINE
         else (0.1, 0.25)
     )
+    batch_size, interval, lr = _step_sizes(data, faces, has_many_parts)
     return Recipe(
         'surfaceformer',
         'shape',
@@ -99,12 +100,12 @@ def for_shapes(data: Traits) -> Recipe:
         views=8 if faces > _FINE else 3,
         cleanup=[_cleanup(parts, faces, bool(data.colors))] if meshes else [],
         colors=data.colors,
-        batch_size=data.batch_size(1 if has_many_parts else 2),
+        batch_size=data.batch_size(batch_size),
         split_batch=True,
-        lr=3e-3,
+        lr=lr,
         weight_decay=0.05,
         muon=True,
-        muon_interval=3,
+        muon_interval=interval,
         label_smoothing=0.1,
     )
 
@@ -114,6 +115,19 @@ def _face_budget(data: Traits, has_many_parts: bool) -> int:
     effort = data.effort * (4 if has_many_parts else 1)
     most = 5000 if effort < 0.1 else 10_000 if effort < 2 else 20_000
     return min(max((mesh.num_nodes for mesh in data.meshes), default=most), most)
+
+
+def _step_sizes(
+    data: Traits, faces: int, has_many_parts: bool
+) -> tuple[int, int, float]:
+    """A CPU's batch size, Muon's interval and the learning rate. A batch of two gives
+    a second core a part. A pass over one small shape is half overhead, so those come
+    in fours, unless the budget leaves few steps."""
+    if has_many_parts:
+        return 2, 1, 6e-3
+    if faces > _FINE or data.device != 'cpu':
+        return 2, 2, 3e-3
+    return (2, 3, 3e-3) if data.effort < 0.05 else (4, 2, 4e-3)
 
 
 def _channels(steps: Sequence[Any]) -> int:
