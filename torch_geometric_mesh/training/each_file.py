@@ -36,7 +36,7 @@ def for_each_file(
     scenes run on threads, which share the neighbouring tiles.
 
     Args:
-        job: The work, which may change nothing in this process.
+        job: The work. Only its result and its warnings are sure to come back.
         use: What this thread then does with its result.
         paths: The files.
         segmenter: The model that the job runs.
@@ -69,8 +69,8 @@ def _in_processes(
 
     def give(worker: Connection) -> None:
         if (number := next(numbers, None)) is not None:
-            given[worker].append(number)
             send(worker, paths[number])
+            given[worker].append(number)
 
     def wait_for_the_rest() -> None:
         """After an error or Ctrl-C, no file is left half written."""
@@ -91,8 +91,8 @@ def _in_processes(
                     done = given[worker].popleft()
                     results[done] = receive(worker)
                     give(worker)
-            result, caught = results.pop(number)
-            for warning in caught:
+            result, notes = results.pop(number)
+            for warning in notes:
                 warnings.warn_explicit(*warning)
             use(path, result)
 
@@ -102,7 +102,5 @@ def _serve(job: Callable, parent: Connection) -> None:
         path = receive(parent)
         with warnings.catch_warnings(record=True) as caught:
             result = job(path)
-        send(
-            parent,
-            (result, [(w.message, w.category, w.filename, w.lineno) for w in caught]),
-        )
+        notes = [(w.message, w.category, w.filename, w.lineno) for w in caught]
+        send(parent, (result, notes))

@@ -123,8 +123,8 @@ def _trained_source(path: Path, mesh: Polygons, source: str | None) -> str | Non
 
 
 class _Labelled(NamedTuple):
-    """A file's truth and prediction. Tensors are for each triangle, but for
-    ``on_polygons``."""
+    """A file's truth and prediction. ``on_polygons`` is the prediction for each face of
+    the file, and the other tensors have an entry for each triangle."""
 
     polygons: Polygons
     truth: Labels

@@ -236,11 +236,10 @@ class Loop:
 
     def _is_validation_due(self) -> bool:
         checked = sum('mean_iou' in row for row in self.history)
-        # Under a budget of steps alone, the clock must not change the result.
         is_late = self.progress * _VALIDATIONS > _VALIDATIONS - 0.5
-        affordable = not self.max_time or (
-            self._can_afford('validating') and not is_late
-        )
+        has_time = self._can_afford('validating') and not is_late
+        # Under a budget of steps alone, the clock must not change the result.
+        affordable = has_time or not self.max_time
         return affordable and self.progress * _VALIDATIONS >= checked + 1
 
     def _validate(self, meshes: Sequence[int], views: int) -> Validation:
@@ -270,9 +269,8 @@ class Loop:
             self._select()
         assert self._last is not None
         _, probabilities, y = self._last
-        if (best := Validation(*self._best['validation'])).is_clearly_better(
-            self._last
-        ):
+        best = Validation(*self._best['validation'])
+        if best.is_clearly_better(self._last):
             self.segmenter.load_state_dict(self._best['weights'])
             _, probabilities, y = best
         if self.recipe.views > 1:  # Averaging changes both accuracy and confidence.

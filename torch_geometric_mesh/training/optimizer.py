@@ -57,14 +57,9 @@ class Muon(torch.optim.Optimizer):
         matrices = [group for group in groups if group['muon']]
         for group, turn in zip(matrices, _deal(matrices, [0] * interval)):
             group['calls'] = turn
-        defaults = {
-            'muon': False,
-            'lr': lr,
-            'betas': (0.9, 0.98),
-            'weight_decay': weight_decay,
-        }
         # With 'fused', loading puts each count of steps on its parameter's device.
-        super().__init__(groups, defaults | {'eps': 1e-8, 'fused': True})
+        fixed = {'betas': (0.9, 0.98), 'eps': 1e-8, 'fused': True, 'muon': False}
+        super().__init__(groups, {'lr': lr, 'weight_decay': weight_decay, **fixed})
 
     def owners(self, count: int) -> list[int]:
         """For each parameter group, which of ``count`` processes should step it, so

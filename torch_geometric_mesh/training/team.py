@@ -50,8 +50,9 @@ class Team:
             for group in optimizer.param_groups
         ]
         # AdamW's gradients are clipped by their joint norm, so they stay together.
-        is_muon = isinstance(optimizer, Muon)
-        self._owners = optimizer.owners(size) if is_muon else [0] * len(self._groups)  # type: ignore[attr-defined]
+        self._owners = [0] * len(self._groups)
+        if isinstance(optimizer, Muon):
+            self._owners = optimizer.owners(size)
         self._others: list[Connection] = []
 
     @contextmanager
@@ -187,5 +188,8 @@ def _keep_own(links: dict, part: int) -> list[Connection]:
     own = []
     for pair, ends in links.items():
         for owner, end in zip(pair, ends):
-            own.append(end) if owner == part else end.close()
+            if owner == part:
+                own.append(end)
+            else:
+                end.close()
     return own
