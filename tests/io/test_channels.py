@@ -171,3 +171,12 @@ def test_normals_follow_a_transform(tmp_path, transform):
     normals = torch.stack([back.channels.vertex[f'n{axis}'] for axis in 'xyz'], 1)
     untouched = isinstance(transform, T.Compose)
     assert (normals - back.pos).abs().max() <= (1e-7 if untouched else 0.05)
+
+
+@pytest.mark.filterwarnings('error')
+def test_writing_names_what_the_mesh_has_no_place_for(save, tmp_path):
+    text = 'v 0 0 0\nv 1 0 0\nv 0 1 0\nusemtl a\nf 1 2 3\nusemtl b\nf 3 2 1\n'
+    with pytest.warns(UserWarning, match="without its lines, 'material' names"):
+        write_mesh(read_mesh(save('a.obj', text + 'l 1 2\n')), tmp_path / 'b.ply')
+    write_mesh(read_mesh(save('a.obj', text), 'material'), tmp_path / 'b.obj')
+    write_mesh(read_mesh(tmp_path / 'b.obj'), tmp_path / 'b.ply')

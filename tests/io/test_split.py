@@ -11,6 +11,8 @@ from meshes import cube, georeferenced, grid, terraces
 from PIL import Image
 
 from torch_geometric_mesh.cli import main
+from torch_geometric_mesh.data import MeshData
+from torch_geometric_mesh.geometry.vertical import upright_rotation
 from torch_geometric_mesh.io import (
     read_mesh,
     read_texture,
@@ -188,6 +190,23 @@ def test_a_corrected_result_gets_its_own_colours_back(scene_model, tmp_path):
     assert [pond.class_names[i] for i in pond.y] == ['pond'] * 5
     assert (pond.channels.vertex['color'] == 77).all() and len(pond.confidence) == 5
     assert 'color' not in read_polygons(tmp_path / 'out/pond.ply').face_values
+
+
+@pytest.mark.parametrize('place', ['y up', 'on the globe'])
+def test_a_scene_has_its_plan_area_however_it_stands(tmp_path, place):
+    mesh = terraces()
+    write_mesh(mesh, tmp_path / 'a.ply')
+    expected = split_mesh(tmp_path / 'a.ply', tmp_path / 'a', up='z')
+    up = np.array([0.6, 0, 0.8] if place == 'on the globe' else [0, 1.0, 0])
+    pos = read_polygons(tmp_path / 'a.ply').pos
+    pos = (pos - pos.mean(0)) @ upright_rotation(up)
+    if place == 'on the globe':  # The point of the ellipsoid that has this normal.
+        radii = np.array([6378137, 6378137, 6356752.314])
+        pos += radii**2 * up / np.linalg.norm(radii * up)
+    write_mesh(MeshData.from_coordinates(pos, mesh.face, y=mesh.y), tmp_path / 'b.ply')
+    found = split_mesh(tmp_path / 'b.ply', tmp_path / 'b')
+    for a, b in zip(expected, found, strict=True):
+        assert b['plan_area'] == pytest.approx(a['plan_area'], rel=1e-4)
 
 
 def test_class_names_stay_text(tmp_path):

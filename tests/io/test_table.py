@@ -17,3 +17,12 @@ def test_words_are_nan_and_comments_are_skipped():
     assert table.size.tolist() == [9, 1]
     assert np.isnan(table.values[:7]).all()
     assert table.values[7:].tolist() == [0.5, 5, 7]
+
+
+def test_the_corners_of_an_obj_face_are_sorted_by_their_slashes():
+    text = b'  f 1 2/3 4//5 -6/-7/-8 9/ \\\n 1/2/3/4 1///2 /3 1/x\nv 1/2\ng a/b 7'
+    table = Table(text, obj=True)
+    assert table.values[:5].tolist() == [1, 2, 4, -6, 9]
+    assert table.uv[:5].tolist() == [0, 3, 0, -7, 0]
+    assert table.normal[:5].tolist() == [0, 0, 5, -8, 0]
+    assert np.isnan(table.values[5:]).all() and table.size.tolist() == [9, 1, 0]

@@ -179,7 +179,9 @@ def _read_binary(text: bytes, offset: int, elements: list[_Element]) -> Elements
     return out
 
 
-def _walk(text: bytes, offset: int, element: _Element, rows: int) -> tuple[Array, ...]:
+def _walk(
+    text: bytes, offset: int, element: _Element, rows: int
+) -> tuple[Array, Array, int]:
     """Where each property starts in each row, and its length: ``[P, rows]``."""
     widths = np.array(
         [

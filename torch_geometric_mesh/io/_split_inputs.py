@@ -8,6 +8,7 @@ import numpy as np
 
 from ..utils.arrays import Array
 from ..utils.errors import Message, Option, naming
+from ..utils.files import short_names
 from ._label_text import label_ids
 from .added import add_results, added_names, is_mark, original_values
 from .classes import MAX_CLASSES, Classes, ClassMap, label_counts
@@ -23,6 +24,7 @@ from .triangles import triangle_digest
 
 class Source(NamedTuple):
     path: Path
+    name: str  # In the tables.
     mesh: Polygons
     y: Array  # Each face's place among the names.
     digest: str
@@ -43,7 +45,7 @@ def read_sources(
     """The meshes, and the names of their classes. The last is for unlabelled faces."""
     if not paths:
         raise ValueError('no mesh is given')
-    meshes, digests = {}, {}
+    meshes, digests = {}, dict[str, Path]()
     for path in paths:
         with naming(path):
             mesh = meshes[path] = read_polygons(path)
@@ -54,8 +56,8 @@ def read_sources(
                     'twice; give one of the two'
                 )
     known = classes if isinstance(classes, Classes) else None
-    found = _found(meshes, labels, known)
-    table, ys = known or _classes(found, classes), []
+    found, ys = _found(meshes, labels, known), []
+    table = classes if isinstance(classes, Classes) else _classes(found, classes)
     for path, mesh in meshes.items():
         with naming(path):
             table, y = table.match_faces(mesh, found[path].labels)
@@ -63,8 +65,8 @@ def read_sources(
     for mesh, y in zip(meshes.values(), ys):
         _keep_own_content(mesh, table, y)
     sources = [
-        Source(path, meshes[path], np.where(y < 0, len(table), y), digest, labels)
-        for (digest, path), y in zip(digests.items(), ys)
+        Source(path, name, meshes[path], np.where(y < 0, len(table), y), digest, labels)
+        for path, name, digest, y in zip(paths, short_names(paths), digests, ys)
     ]
     return sources, [*table.names, unused_name('unlabelled', table.names)]
 
@@ -89,7 +91,7 @@ def _found(
     return found
 
 
-def _classes(found: dict[Path, Found], names: ClassMap | Classes | None) -> Classes:
+def _classes(found: dict[Path, Found], names: ClassMap | None) -> Classes:
     present = [x for one in found.values() for x in label_counts(one.labels).values()]
     if (count := len({label.name for label in present})) > MAX_CLASSES:
         cause = (
@@ -97,7 +99,7 @@ def _classes(found: dict[Path, Found], names: ClassMap | Classes | None) -> Clas
             f'{MAX_CLASSES:,}; say where the labels are with '
         )
         raise ValueError(Message(cause, Option('labels')))
-    if names and not isinstance(names, Classes):
+    if names:
         return Classes.from_labels(present, names)
     predicted = (one.classes for one in found.values() if one.classes is not None)
     return next(predicted, None) or Classes.from_labels(present)

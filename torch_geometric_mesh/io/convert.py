@@ -1,5 +1,6 @@
 """The way between :class:`Polygons` and :class:`MeshData`."""
 
+from collections.abc import Container
 from typing import Any
 
 import numpy as np
@@ -48,6 +49,23 @@ def to_mesh(polygons: Polygons) -> MeshData:
     return mesh
 
 
+def note_unkept(mesh: MeshData, polygons: Polygons, label_sources: Container) -> None:
+    """Notes what of its file a mesh has no place for, so that writing it can warn.
+
+    The underscore keeps the note out of PyG's batches.
+    """
+    names = [name for name in polygons.unread if name != 'normals']
+    is_ours = 'label' in polygons.labels and 'group' in polygons.labels
+    for source, labels in polygons.labels.items():
+        if not labels.by_name or is_ours or source in label_sources:
+            continue
+        # Materials that only tell images apart live on in 'texture_id'.
+        textures = len(polygons.texture_paths) if source == 'material' else 0
+        if len(labels.names) > textures + 1:
+            names.append(f"'{source}' names")
+    mesh._unkept = names
+
+
 def labelled(mesh: MeshData, labels: Labels) -> MeshData:
     mesh.y, mesh.class_names = (
         torch.from_numpy(labels.values)[mesh.polygon],
@@ -93,6 +111,7 @@ def from_mesh(mesh: MeshData) -> tuple[Polygons, Array | None, list[str]]:
         confidence = _per_polygon(values['confidence'][:, 0].astype('f4'), out.size)
 
     on_faces, out.vertex_values, lost = _named_values(mesh, pos, face)
+    lost += getattr(mesh, '_unkept', [])
     for name, value in on_faces.items():
         out.face_values[name] = joined = _per_polygon(value, out.size)
         if value.dtype.kind != 'f' and (joined.repeat(out.size - 2, 0) != value).any():

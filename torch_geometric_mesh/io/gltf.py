@@ -43,7 +43,7 @@ def read_gltf(path: Path) -> Polygons:
         _georeference(out, extension(document.json, 'CESIUM_RTC'))
         out.usual_up = 'y'
         for node in filter(_is_upright_turn, document.json['nodes']):
-            out.up = _matrix(node)[1, :3].round(15) + 0.0
+            out.up = _matrix(node)[1, :3].round(12) + 0.0
         return restored(document, out) or out
 
 

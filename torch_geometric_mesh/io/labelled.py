@@ -8,7 +8,7 @@ from ..data.channels import Channels
 from ..utils.arrays import to_array
 from ..utils.errors import naming
 from ..utils.files import PathLike
-from .convert import labelled, to_mesh
+from .convert import labelled, note_unkept, to_mesh
 from .discover import CORRECTED, PREDICTED, Found, found_labels, no_truth
 from .formats import read_polygons
 from .labels import on_faces
@@ -65,6 +65,7 @@ def read_labelled_mesh(path: PathLike, labels: str | None = None) -> MeshData:
         found = found_labels(path, polygons, labels)
         if found.is_prediction:
             raise ValueError(no_truth(path))
+        note_unkept(mesh, polygons, found.sources)
         return with_labels(mesh, path, polygons, found)
 
 

@@ -12,7 +12,7 @@ from ..geometry.kind import scene_vertical
 from ..utils.arrays import to_array
 from ..utils.errors import naming
 from ..utils.files import PathLike, one_line
-from .convert import from_mesh, labelled, polygon_starts, to_mesh
+from .convert import from_mesh, labelled, note_unkept, polygon_starts, to_mesh
 from .formats import format_of, read_polygons
 from .labels import find_labels
 from .palette import Palette
@@ -46,6 +46,7 @@ def read_mesh(path: PathLike, labels: LabelSource | None = None) -> MeshData:
     with naming(path):
         polygons = read_polygons(path)
         mesh = to_mesh(polygons)
+        note_unkept(mesh, polygons, [labels] if isinstance(labels, str) else [])
         if labels is None and 'label' not in polygons.labels:
             return mesh
         return labelled(

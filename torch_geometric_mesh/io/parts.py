@@ -71,7 +71,7 @@ def combine(tiles: Sequence[Polygons]) -> Polygons:
     if not out.texture_paths:
         out.texture_id = None
     for source, model in {k: x for t in tiles for k, x in t.labels.items()}.items():
-        codes, names = [], []
+        codes, names = [], list[str]()
         for tile in tiles:
             none = np.full(len(tile.pos if model.per_vertex else tile.size), -1)
             labels = tile.labels.get(source, Labels(none, []))

@@ -12,6 +12,7 @@ import numpy as np
 
 from ..geometry.earth import refuse_degrees
 from ..geometry.kind import scene_vertical
+from ..geometry.tiles import stacked_boxes
 from ..geometry.vertical import Vertical, parse_vertical
 from ..geometry.weld import used_bounds
 from ..utils.arrays import Array, check_face_count
@@ -115,7 +116,7 @@ class _Site(NamedTuple):
 def _sites(sources: list[Source], up: Array | None) -> Iterator[_Site]:
     groups = {'': sources}
     if not _are_tiles(sources):
-        stems = file_stems(source.path.stem for source in sources)
+        stems = file_stems(os.path.splitext(source.name)[0] for source in sources)
         groups = {stem: [source] for stem, source in zip(stems, sources)}
     for folder, group in groups.items():
         with naming(group[0].path):
@@ -139,11 +140,7 @@ def _are_tiles(sources: list[Source]) -> bool:
     if len({source.path.suffix.lower() for source in sources}) > 1:
         return False
     boxes = [used_bounds(s.mesh.pos, s.mesh.index) for s in sources]
-    low, high = np.array(boxes).swapaxes(0, 1)
-    # Tiles overlap by a margin at most, so none holds the centre of another.
-    centers = (low + high) / 2
-    held = [((low <= center) & (center <= high)).all(1).sum() > 1 for center in centers]
-    return 2 * sum(held) < len(sources)
+    return stacked_boxes(np.array(boxes)).mean() < 0.5
 
 
 def _tables(sites: list[_Site], names: list[str]) -> dict[str, list[Row]]:
@@ -158,9 +155,7 @@ def _tables(sites: list[_Site], names: list[str]) -> dict[str, list[Row]]:
             sizes = site.measures.sizes(np.concatenate(groups), site.up)
         for i, row in enumerate(_rows(sizes)):
             source, name = site.sources[i // len(names)], names[i % len(names)]
-            each += [{'mesh': source.path.name, 'class': name, **row}] * (
-                row['faces'] > 0
-            )
+            each += [{'mesh': source.name, 'class': name, **row}] * (row['faces'] > 0)
     totals['faces'] = totals['faces'].astype(np.int64)
     rows = [{'class': name, **row} for name, row in zip(names, _rows(totals))]
     tables = {'areas.csv': [row for row in rows if row['faces']]}

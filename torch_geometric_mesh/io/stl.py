@@ -1,4 +1,5 @@
 import re
+from collections import Counter
 from pathlib import Path
 from typing import BinaryIO
 
@@ -8,7 +9,7 @@ from ..geometry.faces import face_crosses
 from ..utils.arrays import Array
 from ._rows import NUMBER, write_rows
 from ._table import VERTEX, Table, decode
-from .polygons import Polygons, Target, labels_by_name, unused_name
+from .polygons import Polygons, Target, labels_by_name
 
 _HEADER = 84
 _FACET = np.dtype([('normal', '<f4', 3), ('corners', '<f4', (3, 3)), ('spare', '<u2')])
@@ -56,12 +57,12 @@ def _read_text(content: bytes) -> Polygons:
 
 def _soup(pos: Array, faces: list[int], names: list[str]) -> Polygons:
     out = Polygons(pos, np.arange(len(pos)), np.full(len(pos) // 3, 3))
-    solids = [(n, name or 'geometry') for n, name in zip(faces, names) if n]
-    unique: dict[str, int] = {}
-    for count, name in solids:
-        unique[unused_name(name, unique) if name in unique else name] = count
-    code = np.repeat(np.arange(len(unique)), np.array([*unique.values()], np.int64))
-    out.labels['object'] = labels_by_name(code, [*unique])
+    solids, seen = [], Counter[str]()
+    for name in (name or 'geometry' for name, count in zip(names, faces) if count):
+        solids.append(f'{name}_{seen[name]}' if seen[name] else name)
+        seen[name] += 1
+    code = np.repeat(np.cumsum(np.array(faces) > 0) - 1, faces)
+    out.labels['object'] = labels_by_name(code, solids)
     return out
 
 

@@ -158,7 +158,7 @@ def write_vtp(mesh: Polygons, file: BinaryIO, target: Target) -> None:
         fields['comments'] = comments
     if mesh.texture_id is not None:
         cells['texnumber'] = mesh.texture_id.astype(np.int32)
-    roles = ' Normals="Normals"' * (np.shape(points.get('Normals'))[1:] == (3,))
+    roles = ' Normals="Normals"' * (np.shape(points.get('Normals', ()))[1:] == (3,))
     if mesh.uv is not None:
         uv = np.zeros((len(mesh.pos), 2), mesh.uv.dtype)
         uv[mesh.index] = mesh.uv

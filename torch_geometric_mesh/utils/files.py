@@ -1,7 +1,7 @@
 import os
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
@@ -69,3 +69,11 @@ def file_stems(names: Iterable[str]) -> list[str]:
         stem = next(choice for choice in choices if choice.casefold() not in stems)
         stems[stem.casefold()] = stem
     return list(stems.values())
+
+
+def short_names(paths: Sequence[Path]) -> list[str]:
+    """The files' names or, if two are equal, their paths below a common folder."""
+    if len({path.name for path in paths}) == len(paths):
+        return [path.name for path in paths]
+    root = os.path.commonpath([path.absolute().parent for path in paths])
+    return [path.absolute().relative_to(root).as_posix() for path in paths]

@@ -1,15 +1,15 @@
 """Meshes as the bytes that the front end in ``web/`` reads."""
 
 import math
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..geometry.faces import areas_normals
+from ..geometry.faces import face_crosses
 from ..geometry.kind import scene_vertical
+from ..geometry.tiles import touching_tiles
 from ..geometry.vertical import Vertical
 from ..geometry.weld import used_bounds
 from ..io.added import original_values
@@ -18,13 +18,12 @@ from ..io.results import shows_labels
 from ..io.triangles import Triangles, to_triangles
 from ..utils.arrays import Array
 from ..utils.errors import naming
+from ..utils.files import short_names
 from .images import web_images
 
 MAX_FACES = 3_000_000
 
 _PLAIN = 205, 205, 200  # As in renderer.js.
-_GAP = 0.05  # Of the smaller tile's size, that may lie between two tiles.
-_OVERLAP = 0.25  # Of the smaller tile, across their border.
 
 
 def check_size(triangles: int) -> None:
@@ -76,7 +75,7 @@ class Scene:
             for path, image in images.items()
         }
         boxes = np.array([used_bounds(m.pos, m.index[None]) for m in polygons])
-        names = _names(paths)
+        names = short_names(paths)
         packed = [
             {'name': name, **self._mesh(path, mesh, cut, box)}
             for name, (path, mesh), cut, box in zip(names, meshes, triangles, boxes)
@@ -88,7 +87,7 @@ class Scene:
             'maxTriangles': MAX_FACES,
         }
         sizes = [len(cut.polygon) for cut in triangles]
-        for tiles in _tile_groups(boxes) if groups is None else groups:
+        for tiles in touching_tiles(boxes) if groups is None else groups:
             main = max(tiles, key=sizes.__getitem__)
             vertical = _vertical(paths[main], polygons[main], triangles[main], up)
             fits = sum(sizes[i] for i in tiles) <= MAX_FACES
@@ -180,14 +179,6 @@ class Scene:
         return {'faceColors': self._array(np.where(colors < 0, _PLAIN, colors), 'u1')}
 
 
-def _names(paths: Sequence[Path]) -> list[str]:
-    """The files' names or, if two are equal, their paths below a common folder."""
-    if len({path.name for path in paths}) == len(paths):
-        return [path.name for path in paths]
-    root = os.path.commonpath([path.absolute().parent for path in paths])
-    return [path.absolute().relative_to(root).as_posix() for path in paths]
-
-
 def _vertical(
     path: Path, mesh: Polygons, triangles: Triangles, up: Vertical | None
 ) -> Array:
@@ -197,8 +188,8 @@ def _vertical(
         return found
     is_y = path.suffix.lower() in ('.glb', '.gltf')
     if path.suffix.lower() in ('.obj', '.off'):
-        area, normal = areas_normals(mesh.pos, triangles.face)
-        is_y = bool(np.linalg.norm(area @ normal) < 0.05 * area.sum())
+        cross = face_crosses(mesh.pos, triangles.face)
+        is_y = np.linalg.norm(cross.sum(1)) < 0.05 * np.linalg.norm(cross, axis=0).sum()
     return np.eye(3)[1 if is_y else 2]
 
 
@@ -214,19 +205,3 @@ def _group(
         'up': up.tolist(),
         'opacity': 0.55 if has_photograph else 1,
     }
-
-
-def _tile_groups(boxes: Array) -> list[list[int]]:
-    """Joins meshes that touch, unless any two of them cover the same place."""
-    low, high = boxes.swapaxes(0, 1)
-    group, stacked = np.arange(len(boxes)), np.zeros(len(boxes), bool)
-    for i, box in enumerate(boxes):
-        overlap = np.minimum(high, box[1]) - np.maximum(low, box[0])
-        smaller = np.minimum(high - low, box[1] - box[0])
-        touches = overlap.min(1) >= -_GAP * smaller.max(1)
-        is_beside = (overlap < _OVERLAP * smaller).any(1)
-        stacked[i] = np.count_nonzero(~is_beside) > 1
-        group[np.isin(group, group[touches])] = group[touches].min()
-    alone = np.isin(group, group[stacked])
-    group[alone] = np.flatnonzero(alone)
-    return [np.flatnonzero(group == i).tolist() for i in sorted(set(group.tolist()))]
