@@ -22,6 +22,8 @@ from torch_geometric_mesh.io import (
     write_mesh,
 )
 from torch_geometric_mesh.io.formats import read_polygons
+from torch_geometric_mesh.io.polygons import Labels, Target
+from torch_geometric_mesh.io.writing import write_polygons
 
 SUFFIXES = ['.ply', '.obj', '.off', '.stl', '.glb', '.gltf', '.vtp']
 # A house of 4 x 6 with a 3-4-5 roof, a lawn in two parts, and a seam at the ridge.
@@ -333,3 +335,12 @@ assert not heavy, heavy
 """
     paths = [house, *(f'a{suffix}' for suffix in SUFFIXES)]
     subprocess.run([sys.executable, '-c', code, *paths], cwd=tmp_path, check=True)
+
+
+def test_the_strings_of_a_vtp_are_kept(tmp_path):
+    write_mesh(cube(), tmp_path / 'a.ply')
+    mesh = read_polygons(tmp_path / 'a.ply')
+    mesh.labels['material'] = Labels(np.arange(12) % 2, ['enamel', 'gum'], by_name=True)
+    write_polygons(mesh, Target(tmp_path / 'b.vtp'))
+    split_mesh(tmp_path / 'b.vtp', tmp_path / 'out', labels='material')
+    assert read_mesh(tmp_path / 'out/gum.vtp', 'material').class_names == ['gum']

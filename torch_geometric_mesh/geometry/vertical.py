@@ -92,7 +92,7 @@ def surveyed_vertical(sample: Survey) -> Array:
     """The vertical of a scene that is already sampled."""
     mapped = in_map_coordinates(sample.center, sample.radius)
     earth = earth_vertical(sample.center, sample.radius)
-    if earth is not None and mapped is None:
+    if earth is not None and (mapped is None or _is_leveller(sample, earth, mapped)):
         return earth
     candidates = _candidates(sample)
     ground = max(candidates, key=lambda axis: _merit(sample, axis, mapped))
@@ -112,6 +112,13 @@ def surveyed_vertical(sample: Survey) -> Array:
     evidence *= np.clip(steep / 0.03, 0.05, 1)
     evidence *= np.clip(max(along.floor, along.ceiling) / 0.6, 0.05, 1)
     return _signed(sample, up, evidence, mapped)
+
+
+def _is_leveller(sample: Survey, axis: Array, other: Array) -> bool:
+    """Whether far more of the surface faces along ``axis``. Near the prime meridian, an
+    Earth-centred position also fits map coordinates whose height is y."""
+    along, across = (np.abs(sample.normals @ np.c_[axis, other]) > 0.9).mean(0)
+    return along > 2 * across + 0.1
 
 
 def _angle(a: Array, b: Array) -> float:

@@ -114,12 +114,10 @@ def _keep_own_content(mesh: Polygons, classes: Classes, y: Array) -> None:
     added, confidence = added_names(mesh), mesh.confidence
     own = mesh.labels.get('label')
     mesh.face_values, mesh.vertex_values = original_values(mesh)
-    # The others are properties, or else stand for an OBJ's groups.
-    is_index = (
-        own and not added and 'label' not in mesh.face_values | mesh.vertex_values
-    )
+    values = mesh.face_values | mesh.vertex_values
+    # Numbers are properties, except for an OFF file's indices into a colour map.
     mesh.labels = {name: x for name, x in mesh.labels.items() if x.by_name}
-    if own and is_index and not mesh.labels:
+    if own and not (added or mesh.labels or 'label' in values):
         mesh.labels['label'] = own._replace(values=label_ids(own.values))
     mesh.comments = [
         line
@@ -131,8 +129,7 @@ def _keep_own_content(mesh: Polygons, classes: Classes, y: Array) -> None:
         ids = np.array([*classes.ids, -1])[y]
         mesh.labels['label'] = Labels(ids, classes.names_by_id)
     if added:
-        colors = 'color' in mesh.face_values | mesh.vertex_values
-        plain = not (colors or mesh.texture_paths)
+        plain = not ('color' in values or mesh.texture_paths)
         palette = dict(zip(classes.ids, classes.colors))
         sure = confidence if 'confidence' in added else None
         add_results(mesh, sure, palette, True, on_vertices=False, on_faces=plain)

@@ -6,12 +6,15 @@ from pathlib import Path
 from ..utils.arrays import Array
 from ..utils.errors import naming
 from ._side_files import copy_image
+from .classes import label_counts
 from .formats import format_of
 from .parts import cut, rename_textures
-from .polygons import Polygons, Target
+from .polygons import Material, Polygons, Target
 
 
 class PartWriter:
+    """Writes parts of ``mesh`` into ``folder``, in the format of its ``source``."""
+
     def __init__(self, mesh: Polygons, source: Path, folder: Path) -> None:
         self.mesh, self.source, self.folder = mesh, source, folder
         self.format, self.suffix = format_of(source), source.suffix.lower()
@@ -36,15 +39,18 @@ class PartWriter:
 
     def _use_copies(self, mesh: Polygons) -> None:
         rename_textures(mesh, [*map(self._copy, mesh.texture_paths)])
-        if labels := mesh.labels.get('material'):
-            used = (labels.names[i] for i in set(labels.values.tolist()) if i >= 0)
-            mesh.materials = {name: mesh.materials[name] for name in used}
-        for name, material in mesh.materials.items():
-            lines = [(text, i and self._copy(i), i) for text, i in material.statements]
-            kept = tuple(
-                (text, copy) for text, copy, image in lines if copy or not image
-            )
-            mesh.materials[name] = material._replace(statements=kept)
+        if mesh.materials:
+            used = label_counts(mesh.labels['material']).values()
+            mesh.materials = {x.name: self._material(x.name) for x in used}
+
+    def _material(self, name: str) -> Material:
+        """A line whose image is missing is left out."""
+        material, lines = self.mesh.materials[name], []
+        for text, image in material.statements:
+            copy = self._copy(image) if image else None
+            if copy or not image:
+                lines.append((text, copy))
+        return material._replace(statements=tuple(lines))
 
     def _copy(self, image: str) -> str | None:
         if image not in self._copies:

@@ -76,7 +76,7 @@ def combine(tiles: Sequence[Polygons]) -> Polygons:
             none = np.full(len(tile.pos if model.per_vertex else tile.size), -1)
             labels = tile.labels.get(source, Labels(none, []))
             codes.append(np.where(labels.values < 0, -1, labels.values + len(names)))
-            if source == 'material':
+            if source == 'material' and tile.materials:
                 names += [
                     _add(out.materials, n, tile.materials[n]) for n in labels.names
                 ]

@@ -73,10 +73,8 @@ def split_mesh(
     items = [meshes] if isinstance(meshes, str | os.PathLike) else meshes
     paths = {path.resolve(): path for item in items for path in find_meshes(item)}
     sources, names = read_sources([*paths.values()], labels, classes)
-    digests = ' '.join(sorted(source.digest for source in sources))
-    outputs = Outputs(
-        out / SPLIT_RECORD, sha256(digests.encode()).hexdigest()[:16], overwrite
-    )
+    digest = sha256(' '.join(sorted(s.digest for s in sources)).encode()).hexdigest()
+    outputs = Outputs(out / SPLIT_RECORD, digest[:16], overwrite)
     outputs.check(out / 'areas.csv')
 
     sites = [*_sites(sources, vertical)]
@@ -95,7 +93,11 @@ def split_mesh(
             write_table(rows, folder / name)
     if log:
         seen = dict.fromkeys(_direction(site.up) for site in sites)
-        along = f'along {next(iter(seen))}' if len(seen) == 1 else "along each one's up"
+        along = (
+            f'along {next(iter(seen))}'
+            if len(seen) == 1
+            else "along each mesh's vertical"
+        )
         counts = (f'{name} ({len(rows):,} rows)' for name, rows in tables.items())
         print(f'Saved the meshes and {", ".join(counts)} in {out}', file=sys.stderr)
         print(f'Plan areas are seen {along}', file=sys.stderr)
@@ -155,7 +157,8 @@ def _tables(sites: list[_Site], names: list[str]) -> dict[str, list[Row]]:
             sizes = site.measures.sizes(np.concatenate(groups), site.up)
         for i, row in enumerate(_rows(sizes)):
             source, name = site.sources[i // len(names)], names[i % len(names)]
-            each += [{'mesh': source.name, 'class': name, **row}] * (row['faces'] > 0)
+            if row['faces']:
+                each.append({'mesh': source.name, 'class': name, **row})
     totals['faces'] = totals['faces'].astype(np.int64)
     rows = [{'class': name, **row} for name, row in zip(names, _rows(totals))]
     tables = {'areas.csv': [row for row in rows if row['faces']]}
@@ -179,10 +182,8 @@ def _write_pieces(
             f'{limit:,} get a file each; the others of a class share one',
             stacklevel=3,
         )
-    digits, folder = (
-        len(str(min(number.max(), limit))),
-        (site.folder / 'pieces').as_posix(),
-    )
+    digits = len(str(min(number.max(), limit)))
+    folder = (site.folder / 'pieces').as_posix()
     files = [
         f'{folder}/{stems[i]}_{"rest" if small else f"{n:0{digits}}"}'
         for i, n, small in zip(owner.tolist(), number.tolist(), is_small.tolist())
