@@ -26,10 +26,11 @@ from ..utils.files import PathLike
 from ..utils.fingerprint import fingerprint
 from ..utils.kernel import thread_stream
 from .cache import cached, content_key
-from .correct import Corrector, ModelLabels
+from .correct import Corrector
 from .describe import Describer, on_one_scale
 from .doubts import Doubt, find_doubts
 from .learner import Learner, gather_examples
+from .model_labels import ModelLabels
 from .nodes import Nodes, face_areas, find_seeds
 from .spread import spread_on_scene, spread_on_shape
 from .survey import Surface, surfaces
@@ -82,6 +83,7 @@ class Completer:
     Attributes:
         kind: As given or guessed.
         model_classes: The model's :class:`Classes`, or ``None``.
+        surfaces: The nodes that it labels.
         groups: The numbers of the meshes that are neighbouring tiles.
     """
 
@@ -133,9 +135,9 @@ class Completer:
         parts = on_one_scale(parts)
         if self._model is not None:
             parts = [*map(self._model.appended, range(len(parts)), parts)]
-        self._surfaces = surfaces(parts, boxes, self.kind == 'scene')
+        self.surfaces = surfaces(parts, boxes, self.kind == 'scene')
         self._areas = [face_areas(mesh) for mesh in meshes]
-        self.groups = [surface.meshes for surface in self._surfaces]
+        self.groups = [surface.meshes for surface in self.surfaces]
 
     def __call__(
         self,
@@ -155,10 +157,10 @@ class Completer:
         """
         given = _checked_labels(labels, self._meshes, len(names))
         wanted = set(range(len(given)) if only is None else only)
-        nodes = [surface.nodes for surface in self._surfaces]
+        nodes = [surface.nodes for surface in self.surfaces]
         seeds = [
             find_seeds(s.nodes, s.join(given), s.join(self._areas), len(names))
-            for s in self._surfaces
+            for s in self.surfaces
         ]
         corrector = self._model and Corrector(self._model, names, nodes, seeds)
         learner = None
@@ -167,7 +169,7 @@ class Completer:
         spread = spread_on_shape if self.kind == 'shape' else spread_on_scene
 
         out = Completion([None] * len(given), [None] * len(given), [])
-        for surface, own in zip(self._surfaces, seeds):
+        for surface, own in zip(self.surfaces, seeds):
             if wanted.isdisjoint(surface.meshes):
                 continue
             out._surfaces.append(surface)

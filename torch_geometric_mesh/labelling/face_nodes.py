@@ -42,9 +42,7 @@ def shape_nodes(mesh: MeshData, colors: bool, encoder: MT.ImageEncoder | None) -
     columns += blurred(link, 1 / (1 + (bend / 0.2) ** 2), _context(mesh), steps[:1])
     columns += [np.abs(center), np.abs(normal)]
 
-    # Parts meet in valleys. A noisy valley has gaps, which the faces' means close.
-    beside = (_sum_at_faces(nodes, concave) / 3)[link].sum(0)
-    barrier = (concave + beside) / 2 / (np.abs(bend).sum() / max(len(bend), 1) + 0.01)
+    barrier = concave / (np.abs(bend).sum() / max(len(bend), 1) + 0.01)
     if colors:
         texels = to_array(mesh.texels, np.float32) / _COLOR_EDGE
         color = texels.mean(1)

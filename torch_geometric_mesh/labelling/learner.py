@@ -13,7 +13,7 @@ from .nodes import Nodes, Seeds
 _MOST_EXAMPLES, MOST_CENTERS = 6000, 1200
 _TREES = 48
 _TREE_IMAGE = 24  # The image's components that the trees see.
-_IMAGE_WEIGHT = 0.7
+IMAGE_WEIGHT = 0.7
 _NOISE = 0.03
 
 
@@ -40,7 +40,7 @@ def gather_examples(nodes: Sequence[Nodes], seeds: Sequence[Seeds]) -> Examples:
 
 
 def _balanced_sample(y: Array, most: int) -> Array:
-    """The places of at ``most`` so many labels. Only the largest classes are thinned."""
+    """The places of at ``most`` so many labels; the largest classes are thinned."""
     sizes = np.bincount(y)
     limits = np.arange(1, most + 1)
     limit = (np.minimum(sizes, limits[:, None]).sum(1) <= most).sum() or 1
@@ -77,6 +77,7 @@ class Learner:
 
         self.classes, y = np.unique(examples.y, return_inverse=True)
         examples = examples._replace(y=y)
+        self.num_examples = len(y)
         self.relevance = _relevance(examples)
         some = examples.thinned(MOST_CENTERS)
         targets = np.eye(some.y.max() + 1, dtype=np.float32)[some.y]
@@ -88,7 +89,7 @@ class Learner:
 
     def embed(self, x: Array, image: Array) -> Array:
         """Points whose distances say how unlike the nodes are."""
-        return np.hstack([x * self.relevance, _IMAGE_WEIGHT * image]) / 1.2
+        return np.hstack([x * self.relevance, IMAGE_WEIGHT * image]) / 1.2
 
     def __call__(self, x: Array, image: Array) -> Array:
         def vote(span: tuple[int, int]) -> Array:

@@ -1,4 +1,7 @@
-"""From a few labelled nodes and a learner to the classes' probabilities everywhere."""
+"""From a learner's scores and the labelled nodes to each node's probabilities.
+
+The columns are the learner's ``classes``.
+"""
 
 import numpy as np
 import scipy.sparse as sp
@@ -10,36 +13,55 @@ from ..utils.arrays import Array
 from .learner import Learner
 from .nodes import Nodes, Seeds, blurred, symmetric
 
-P = {'prior': 0.1, 'geo': 0.3, 'tau': 0.2, 'ga': 10, 'beta': 4, 'self': 1}
+_SHARPNESS = 5.5  # From scores to logits; the mean confidence then meets the accuracy.
+_PRIOR, _LEAST_SHARE = 0.1, 0.02
+_MOST_TRUST, _TRUST_ELSEWHERE = 40, 200
 
 
 def spread_on_scene(nodes: Nodes, seeds: Seeds, learner: Learner) -> Array:
-    seeds = seeds._replace(y=learner.classes.searchsorted(seeds.y))
+    """Smooths the scores up to visible edges, and raises a class around its strokes,
+    as far as the surface looks the same to the learner."""
     raw = learner(nodes.x, nodes.image)
-    weight = nodes.border / (1 + nodes.barrier**2) ** 2
-    [scores] = blurred(nodes.link, weight, raw, [4])
-    change = np.square(np.subtract(*raw[nodes.link])).sum(1)
-    cost = (0.006 + 3 * change) / P['tau']
-    scores += P['geo'] * nearness(nodes, cost, seeds, raw.shape[1])
+    seeds = seeds._replace(y=learner.classes.searchsorted(seeds.y))
+    weight = nodes.border / (1 + nodes.barrier**2) ** 4
+    [scores] = blurred(nodes.link, weight, raw, [12])
+    scores += nearness(nodes, 0.03 + 15 * change(nodes, raw), seeds, raw.shape[1]) / 2
+    # Users paint each class about as much, so a learner overrates the rare ones.
     bias = np.zeros(raw.shape[1], np.float32)
     for _ in range(3):
-        share = np.bincount((scores + bias).argmax(1), nodes.area, len(bias))
-        bias[:] = P['prior'] * np.log(share / share.sum() + 0.02)
-    return softmax(7 * (scores + bias), 1)
+        area = np.bincount((scores + bias).argmax(1), nodes.area, len(bias))
+        bias[:] = _PRIOR * np.log(area / area.sum() + _LEAST_SHARE)
+    return softmax(_SHARPNESS * (scores + bias), 1)
 
 
 def spread_on_shape(nodes: Nodes, seeds: Seeds, learner: Learner) -> Array:
-    seeds = seeds._replace(y=learner.classes.searchsorted(seeds.y))
-    scores = learner(nodes.x, nodes.image).clip(0)
+    """A random walk to the seeds (Grady, 2005), which hardly crosses a valley or a
+    change in the scores, and may stop anywhere to take the learner's class.
+
+    The learner is trusted more with more examples a class, and with more of them on
+    other shapes.
+    """
+    raw = learner(nodes.x, nodes.image)
+    trust = min(learner.num_examples / raw.shape[1] / 10, _MOST_TRUST)
     weight = (nodes.border / (nodes.gap + 1e-30)).clip(0.2, 5)
-    links = symmetric(
-        nodes.link, weight * (np.exp(-P['beta'] * nodes.barrier) + 1e-5), len(scores)
+    weight *= (np.exp(-3 * nodes.barrier) + 1e-4) / (
+        1 + 15 * trust * change(nodes, raw)
     )
-    pull = P['ga'] * nodes.area / nodes.area.sum()
-    pull[seeds.node], scores[seeds.node] = 1e3, np.eye(scores.shape[1])[seeds.y]
-    matrix = (sp.diags_array(links.sum(1) + pull) - links).tocsc()
+    links = symmetric(nodes.link, weight, len(raw))
+
+    elsewhere = max(1 - len(seeds.y) / learner.num_examples, 0)
+    stop = (trust + _TRUST_ELSEWHERE * elsewhere) * nodes.area / nodes.area.sum()
+    ends = softmax(_SHARPNESS * raw, 1)
+    stop[seeds.node], ends[seeds.node] = 1e3, seeds.y[:, None] == learner.classes
+    matrix = (sp.diags_array(links.sum(1) + stop) - links).tocsc()
     factor = splu(matrix, 'MMD_AT_PLUS_A', 0, options={'SymmetricMode': True})
-    return softmax(7 * factor.solve(pull[:, None] * scores), 1).astype(np.float32)
+    return softmax(_SHARPNESS * factor.solve(stop[:, None] * ends), 1)
+
+
+def change(nodes: Nodes, scores: Array) -> Array:
+    """The squared difference of ``scores`` ``[N, C]`` along each link."""
+    step = np.subtract(*scores.take(nodes.link, 0))
+    return np.einsum('ec,ec->e', step, step)
 
 
 def nearness(nodes: Nodes, cost: Array, seeds: Seeds, num_classes: int) -> Array:

@@ -1,0 +1,78 @@
+from collections.abc import Sequence
+from dataclasses import asdict
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+
+from ..data import MeshData
+from ..geometry.vertical import Vertical
+from ..pipeline.regions import faces_near
+from ..pipeline.segmenter import Segmenter
+from ..training.neighbors import beside
+from ..utils.arrays import Array, to_array
+from ..utils.files import PathLike
+from ..utils.fingerprint import fingerprint
+from .cache import cached
+from .nodes import Nodes, face_areas, mean_by
+
+_WEIGHT = 3  # Gives a column of confidences about the deviation of a statistic.
+
+
+class ModelLabels:
+    """What a model predicts for some meshes, with neighbouring tiles as context.
+
+    Args:
+        segmenter: The model.
+        meshes: The meshes.
+        keys: Their :func:`content_key`.
+        boxes: Their lowest and highest coordinates, ``[M, 2, 3]``.
+        scale: See :meth:`Segmenter.predict`.
+        up: Likewise.
+    """
+
+    def __init__(
+        self,
+        segmenter: Segmenter,
+        meshes: Sequence[MeshData],
+        keys: Sequence[str],
+        boxes: Array,
+        scale: float | None,
+        up: Vertical | None,
+    ) -> None:
+        self.names = segmenter.classes.names
+        self.predictions: dict[int, list[Array]] = {}
+        self._segmenter, self._options = segmenter.eval(), (scale, up)
+        self._meshes, self._keys, self._boxes = meshes, keys, boxes
+        self._margin = segmenter.recipe.context / (scale or 1)
+        state = segmenter.state_dict(), segmenter.recipe, asdict(segmenter.calibration)
+        self._key = fingerprint((state, self._options))
+
+    def predict(self, number: int, cache: PathLike | None) -> None:
+        """Sets ``predictions[number]``: each triangle's class and confidence."""
+        others = beside(self._boxes, number, self._margin) if self._margin else []
+        mesh, box = self._meshes[number], torch.from_numpy(self._boxes[number])
+
+        def compute() -> list[Array]:
+            around = [faces_near(self._meshes[i], box, self._margin) for i in others]
+            return [
+                *map(to_array, self._segmenter.predict(mesh, *self._options, around))
+            ]
+
+        seen = [self._keys[i] for i in (number, *others)], mesh.get('channels')
+        self.predictions[number] = cached(cache, (self._key, seen), compute)
+
+    def appended(self, number: int, nodes: Nodes) -> Nodes:
+        """With further columns in ``x``: the model's confidence in each class."""
+        y, confidence = self.predictions[number]
+        mean = mean_by(nodes.source, face_areas(self._meshes[number]), len(nodes.area))
+        faces = sp.csr_array(
+            (confidence, (np.arange(len(y)), y)), (len(y), len(self.names))
+        )
+        columns = _WEIGHT * (mean @ faces).toarray()
+        return nodes._replace(x=np.hstack([nodes.x, columns], dtype=np.float32))
+
+    def split(self, x: Array) -> tuple[Array, Array]:
+        """The statistics and the confidences in rows of :meth:`appended`."""
+        own, columns = np.split(x, [-len(self.names)], 1)
+        return own, columns / _WEIGHT
