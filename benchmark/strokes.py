@@ -12,7 +12,6 @@ Settings were chosen on the meshes of --split train.
 
 import argparse
 import multiprocessing
-import statistics
 import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -121,7 +120,7 @@ def update_seconds(path):
 
     user.work(method, MANY)
     print(
-        f'An update on {mesh.num_nodes:,} faces takes {statistics.median(times):.2f} s, '
+        f'An update on {mesh.num_nodes:,} faces takes {np.median(times):.2f} s, '
         f'and at most {max(times[1:]):.2f} s after the first (target: 1 s)'
     )
 

@@ -54,7 +54,7 @@ def test_the_command_writes_what_predict_writes(source, tmp_path, capsys):
 def test_the_second_round_from_the_label_file(source, tmp_path):
     [result] = complete(source, tmp_path / 'out', log=False)
     words = DABS.copy()
-    words[:3] = '-1', 'spot', 'spot'
+    words[:2] = '-1', 'spot'
     write(source.with_suffix('.txt'), words)
     complete(tmp_path, tmp_path / 'out', log=False)
     assert given(result) == np.flatnonzero(words != '-1').tolist()
@@ -79,6 +79,14 @@ def test_later_rounds_from_an_edited_result(source, tmp_path, labels):
         assert given(result) == [1, 2, *np.flatnonzero(DABS != '-1')[1:]]
         assert [*lines(result.with_suffix('.txt'))[1:3]] == [*words[1:3]]
     assert np.array_equal(lines(text), words)
+
+
+@pytest.mark.parametrize('end', ['\n', '\r\n'])
+def test_an_empty_line_is_no_label(source, tmp_path, end):
+    text = ''.join(word.replace('-1', '') + end for word in DABS[::-1])
+    source.with_suffix('.txt').write_bytes(text.encode())
+    [result] = complete(source, tmp_path / 'out', log=False)
+    assert given(result) == np.flatnonzero(DABS[::-1] != '-1').tolist()
 
 
 def test_a_result_without_its_record_is_refused(source, tmp_path):

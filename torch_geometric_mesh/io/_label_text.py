@@ -2,6 +2,7 @@
 
 import csv
 import re
+from codecs import BOM_UTF8
 from collections import Counter
 from collections.abc import Collection, Sequence
 from pathlib import Path
@@ -49,27 +50,29 @@ def from_words(
         return Labels(label_ids(np.array(names, kind))[code], [])
     counts = np.bincount(code).tolist()
     named = [(n, c) for n, c in zip(names, counts) if not _NUMBER.fullmatch(n)]
-    is_numeric = 2 * sum(count for _, count in named) < len(words)
+    unlabelled = np.array([bool(re.fullmatch(r'-\d+|nan|NaN', n)) for n in names])
+    worded = sum(count for _, count in named)
+    is_numeric = 2 * worded < len(words)
+    has_ids = 2 * worded < np.dot(counts, ~unlabelled)
     for name, count in (pair for pair in named if pair[0] not in known):
         if _ERROR_CELL.fullmatch(name):
             cause = f'a label is the spreadsheet error {name}'
         elif all(map(_NUMBER.fullmatch, re.split(r'[\s,;]+', name))):
             cause = f'expected one label a line: {name[:80]!r}'
-        elif is_numeric and (count == 1 or name.lower() in _MISSING):
+        elif (has_ids and count == 1) or (is_numeric and name.lower() in _MISSING):
             # Among numbers, one word is more likely a slip than a class.
             cause = f'a label is no number: {name[:80]!r}'
         else:
             continue
         where = f'line {lines.index(name) + 1}: ' if name in lines else ''
         raise ValueError(where + cause)
-    unlabelled = np.array([bool(re.fullmatch(r'-\d+|nan|NaN', n)) for n in names])
     return labels_by_name(np.where(unlabelled[code], -1, code), names)
 
 
 def read_label_text(
     path: Path, faces: int | None, vertices: int, known: Collection[str]
 ) -> Labels:
-    text = path.read_bytes()
+    text = _with_gaps_filled(path.read_bytes(), (faces, vertices))
     if not text.translate(None, b'0123456789- \t\r\n'):  # The usual file, read fast.
         table = Table(text)
         if len(table) and table.size.max() == 1 and np.isfinite(table.values).all():
@@ -97,6 +100,20 @@ def read_label_text(
     if len(lines) == 1 and 1 not in sizes and len(row := _row(lines[0])) > 1:
         return from_words(row, known)
     return from_words([word[line] for line in lines], known, every_line)
+
+
+def _with_gaps_filled(text: bytes, sizes: tuple) -> bytes:
+    """Puts -1 on the empty lines of a file that has a line for each face, and leaves
+    many of them empty. A few are more likely a slip."""
+    if text.count(b'\n') + (not text.endswith(b'\n')) not in sizes:
+        return text
+    if b'\n\n' not in text and b'\n\r\n' not in text:
+        return text
+    lines = [line.strip() for line in text.removeprefix(BOM_UTF8).splitlines()]
+    empty = lines.count(b'')
+    if 10 * empty < len(lines) or len(lines) - empty in sizes:
+        return text
+    return b'\n'.join(line or b'-1' for line in lines)
 
 
 def _is_comment(line: str, known: Collection[str]) -> bool:

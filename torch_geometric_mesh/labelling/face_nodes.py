@@ -46,7 +46,7 @@ def shape_nodes(mesh: MeshData, colors: bool, encoder: MT.ImageEncoder | None) -
     if colors:
         texels = to_array(mesh.texels, np.float32) / _COLOR_EDGE
         color = texels.mean(1)
-        barrier += np.linalg.norm(color[link[0]] - color[link[1]], axis=1) / 2
+        barrier += np.linalg.norm(color[link[0]] - color[link[1]], axis=1)
         looks = np.hstack([color, texels.std(1)])
         columns += [looks, *blurred(link, np.ones_like(bend), looks, steps[:3])]
     image = nodes.image
