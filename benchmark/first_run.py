@@ -49,9 +49,8 @@ def write_shapes(folder):
 
 
 def write_scene(folder):
-    with tempfile.TemporaryDirectory() as root:
-        town = SyntheticTown(root, num_tiles=(1, 0, 0), faces_per_tile=2000, log=False)
-        write_mesh(town[0], folder / 'town.ply')
+    sizes = {'num_tiles': (1, 0, 0), 'faces_per_tile': 2000}
+    write_mesh(SyntheticTown(folder.parent, log=False, **sizes)[0], folder / 'town.ply')
 
 
 def run(root, *args):

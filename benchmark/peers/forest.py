@@ -38,7 +38,8 @@ def train(folder, seconds, seed):
     forest = RandomForestClassifier(
         100, min_samples_leaf=3, max_samples=0.5, n_jobs=-1, random_state=seed
     )
-    return forest.fit(x, y, np.bincount(y)[y] ** -0.5)
+    weight = np.bincount(y)[y] ** -0.5
+    return forest.fit(x, y, weight / weight.mean())  # Their sum sets a tree's samples.
 
 
 def predict(forest, mesh, source):

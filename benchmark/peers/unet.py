@@ -11,7 +11,7 @@ from .fit import fit, mixed_precision
 from .orthophoto import NUM_CLASSES, map_tiles, on_faces, read_labels, read_tile
 
 WEIGHTS = 'timm/resnet18.a1_in1k', 'model.safetensors'
-BATCH, CROP = 8, 96
+BATCH, CROP = 8, 128
 MEAN, STD = torch.tensor([[0.485, 0.456, 0.406, 0.5], [0.229, 0.224, 0.225, 0.6]])
 
 
@@ -35,14 +35,15 @@ class Block(nn.Module):
 
 
 class Encoder(nn.Module):
-    """ResNet-18 with the heights as a fourth channel, whose weights start at 0."""
+    """ResNet-18 up to its third stage, with the heights as a fourth channel whose
+    weights start at 0."""
 
     def __init__(self):
         super().__init__()
         self.conv1, self.bn1 = convolution(4, 64, 7, 2)
-        self.layer1, self.layer2, self.layer3, self.layer4 = (
+        self.layer1, self.layer2, self.layer3 = (
             nn.Sequential(Block(max(width // 2, 64), width), Block(width, width))
-            for width in (64, 128, 256, 512)
+            for width in (64, 128, 256)
         )
         state = load_file(try_to_load_from_cache(*WEIGHTS) or hf_hub_download(*WEIGHTS))
         state['conv1.weight'] = F.pad(state['conv1.weight'], (0, 0, 0, 0, 0, 1))
@@ -51,7 +52,7 @@ class Encoder(nn.Module):
     def forward(self, x):
         maps = [self.bn1(self.conv1(x)).relu_()]
         maps.append(self.layer1(F.max_pool2d(maps[0], 3, 2, 1)))
-        for layer in (self.layer2, self.layer3, self.layer4):
+        for layer in (self.layer2, self.layer3):
             maps.append(layer(maps[-1]))
         return maps
 
@@ -63,11 +64,11 @@ class UNet(nn.Module):
     def __init__(self):
         super().__init__()
         self.encoder = Encoder()
-        widths = (512 + 256, 128), (128 + 128, 64), (64 + 64, 32), (32 + 64 + 16, 32)
+        widths = (256 + 128, 96), (96 + 64, 48), (48 + 64 + 16, 24)
         self.decoder = nn.ModuleList(
             nn.Sequential(*convolution(*pair), nn.ReLU(True)) for pair in widths
         )
-        self.head = nn.Conv2d(32, NUM_CLASSES, 1)
+        self.head = nn.Conv2d(24, NUM_CLASSES, 1)
 
     def forward(self, image):
         first, *skips, x = self.encoder(image)
@@ -109,18 +110,31 @@ def train(folder, seconds, seed):
         return x.permute(0, 3, 1, 2), y
 
     model = UNet().to(memory_format=torch.channels_last)
+    model.encoder.eval()  # A few crops give worse statistics than ImageNet's.
     new = [*model.decoder.parameters(), *model.head.parameters()]
     groups = [
-        {'params': model.encoder.parameters(), 'lr': 1e-3},
+        {'params': model.encoder.parameters(), 'lr': 3e-4},
         {'params': new, 'lr': 3e-3},
     ]
     return fit(model, groups, draw, labels, seconds)
 
 
 @torch.no_grad()
+def classify(model, image):
+    """Blends overlapping squares of the size that it was trained on."""
+    side, half = len(image), CROP // 2
+    starts = [*range(0, side - CROP, half), side - CROP]
+    fade = torch.hann_window(half + 2, False)[1:-1]
+    votes = torch.zeros(NUM_CLASSES, side // 2, side // 2)
+    for top in starts:
+        row = torch.stack([image[top : top + CROP, s : s + CROP] for s in starts])
+        with mixed_precision():
+            squares = model(row.permute(0, 3, 1, 2)).float().softmax(1)
+        for left, square in zip(starts, squares * fade * fade[:, None]):
+            votes[:, top // 2 : top // 2 + half, left // 2 : left // 2 + half] += square
+    votes = F.interpolate(votes[None], scale_factor=2, mode='bilinear')
+    return votes[0].argmax(0).numpy()
+
+
 def predict(model, mesh, source):
-    image = load_image(source)[None].permute(0, 3, 1, 2)
-    with mixed_precision():  # The mean of two views, half a turn apart.
-        logits = model(image) + model(image.flip(2, 3)).flip(2, 3)
-    logits = F.interpolate(logits.float(), scale_factor=2, mode='bilinear')
-    return on_faces(logits[0].argmax(0).numpy(), mesh)
+    return on_faces(classify(model, load_image(source)), mesh)
