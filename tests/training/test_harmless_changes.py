@@ -137,7 +137,9 @@ def test_a_large_scene_is_labelled_region_by_region(town, monkeypatch):
         )
     monkeypatch.setattr(model, '_predict', spy := Mock(wraps=model._predict))
     y, confidence = model.predict(mesh)
-    assert spy.call_count >= 4 and (y == whole.y).float().mean() > 0.93
+    is_sure = whole.confidence > whole.confidence.quantile(0.3)  # Others may tip.
+    assert spy.call_count >= 4 and (y == whole.y)[is_sure].float().mean() > 0.95
+    assert (y == mesh.y).float().mean() > (whole.y == mesh.y).float().mean() - 0.02
     assert (confidence - whole.confidence).abs().mean() < 0.1
 
 

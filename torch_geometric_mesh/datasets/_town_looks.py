@@ -22,12 +22,12 @@ _MATERIALS = np.array(
         (_LEAF, _LAWN, _STRAW),
         (_LEAF, _LEAF, _LAWN),
         (_EARTH, _CONCRETE, _LAWN),
-        (_CONCRETE, _PLASTER, _BRICK),
+        (_CONCRETE, _BRICK, _LEAF),
         (_BRICK, _ASPHALT, _CONCRETE),
     ],
     np.float32,
 )
-_GRAIN = np.array([11, 7, 5, 7, 10, 7, 16, 18, 11, 8, 9], np.float32)
+_GRAIN = np.array([11, 8, 6, 7, 9, 8, 16, 17, 10, 9, 9], np.float32)
 _PIXELS = 4  # Along each side of a grid cell.
 
 

@@ -29,7 +29,11 @@ def waves(points: Array, length: float, rng: np.random.Generator) -> Array:
 
 
 class Town:
-    """Four by four lots: two crossing streets, houses, parks and yards."""
+    """Four by four lots: two crossing streets, houses, parks and yards.
+
+    Most classes have a look-alike, so that some things can be told only by where they
+    stand, and some not at all.
+    """
 
     def __init__(self, cell: float, rng: np.random.Generator) -> None:
         cells = max(round(TILE / cell), 16)
@@ -92,27 +96,63 @@ class Town:
         unit = np.stack(np.broadcast_arrays(ring.real, ring.imag, np.cos(down)), -1)
         self._add(center + radius * unit, label)
 
+    def _cover(
+        self, x: float, y: float, width: float, depth: float, label: int
+    ) -> None:
+        """Gives a class to a piece of ground with a ragged edge, about this centre."""
+        points = self.ground.points[1:, 1:] - self.cell / 2
+        beyond = (np.abs(points[..., :2] - (x, y)) - (width / 2, depth / 2)).max(2)
+        ragged = waves(points.reshape(-1, 3), 5, self.rng).reshape(beyond.shape)
+        self.ground.label[beyond < 0.3 * ragged] = label
+
     def _shrubs(self, x: float, y: float, count: int) -> None:
         for dx, dy in self.rng.choice([-5.2, 5.2], (count, 2)):
-            radius = self.rng.uniform(0.7, 1.2)
+            radius = 0.6 + 1.3 * self.rng.random() ** 2
             self._crown(
-                (x + dx, y + dy * self.rng.random(), 0.6 * radius), radius, SHRUB
+                (x + dx, y + dy * self.rng.random(), 0.7 * radius), radius, SHRUB
             )
+
+    def _tree(self, x: float, y: float, radius: float) -> None:
+        """A young tree has its crown as low as a large shrub."""
+        trunk = radius * self.rng.uniform(0.1, 1.3)
+        self._box(x, y, 0, (0.4, 0.4, trunk + 0.3), TREE)
+        self._crown((x, y, trunk + 0.8 * radius), radius, TREE)
+
+    def _vehicle(self, x: float, y: float, turn: slice) -> None:
+        """A car, or a van, which has the form of a container or a shed."""
+        length, height = self.rng.uniform((3.4, 1.5), (5, 2.3))
+        if self.rng.random() < 0.4:
+            self._box(x, y, 0, (*[length, 2][turn], height), VEHICLE)
+        else:
+            self._box(x, y, 0, (*[length, 1.8][turn], 0.9), VEHICLE)
+            self._box(x, y, 0.9, (*[length / 2, 1.6][turn], 0.6), VEHICLE)
+
+    def _hut(self, x: float, y: float, z: float, size: tuple) -> None:
+        self._box(x, y, z, size, FACADE)
+        self.patches[-1].label[:] = ROOF
 
     def _street(self, x: float, y: float, along_y: bool) -> None:
         self.ground.label[self._cells(x - _LOT / 2, y - _LOT / 2, _LOT, _LOT)] = ROAD
         turn = slice(None, None, -1 if along_y else 1)
-        for side in (-3.5, 3.5):
-            if self.rng.random() < 0.6:
-                dx, dy = [self.rng.uniform(-3, 3), side][turn]
-                self._box(x + dx, y + dy, 0.2, (*[4.3, 1.8][turn], 0.7), VEHICLE)
-                self._box(x + dx, y + dy, 0.9, (*[2.2, 1.6][turn], 0.6), VEHICLE)
-        dx, dy = [self.rng.uniform(-5, 5), 5.8][turn]
-        self._box(x + dx, y + dy, 0, (0.3, 0.3, self.rng.uniform(3, 5)), FURNITURE)
+        for side in (-3, 3):
+            dx, dy = [self.rng.uniform(-3, 3), side][turn]
+            if (draw := self.rng.random()) < 0.5:
+                self._vehicle(x + dx, y + dy, turn)
+            elif draw < 0.6:  # A skip.
+                self._box(x + dx, y + dy, 0, (*[3.4, 1.7][turn], 1.3), FURNITURE)
+        dx, dy = [self.rng.uniform(-5, 5), 5.5][turn]
+        self._box(x + dx, y + dy, 0, (0.3, 0.3, self.rng.uniform(2, 5)), FURNITURE)
+        if self.rng.random() < 0.5:  # A verge.
+            dx, dy = [0, -5.3][turn]
+            self._cover(
+                x + dx, y + dy, *[10, 2.4][turn], self.rng.choice([GRASS, SOIL])
+            )
 
     def _house(self, x: float, y: float) -> None:
         self._shrubs(x, y, 2)
-        w, d, h = self._snap(*self.rng.uniform((6, 6, 3.5), (9, 9, 8)))
+        dx, dy = self.rng.uniform(-3, 3, 2)  # A forecourt, paved or of gravel.
+        self._cover(x + dx, y + dy, 7, 7, self.rng.choice([ROAD, SOIL]))
+        w, d, h = self._snap(*self.rng.uniform((5, 5, 2.6), (9, 9, 7.5)))
         x, y = self._snap(x - w / 2, y - d / 2)
         self.ground.keep[self._cells(x, y, w, d)] = False
         walls = self._sides((x, y, 0), (w, d, h), FACADE)
@@ -122,20 +162,32 @@ class Town:
             _, py, pz = np.moveaxis(patch.points, -1, 0)
             pz += rise * (1 - np.abs(2 * (py - y) / d - 1)) * pz / h
         place = x + w * self.rng.uniform(0.2, 0.8), y + 0.4 * d
-        self._box(*place, h + 0.7 * rise, (0.9, 0.9, 1.6), CHIMNEY)
+        side, height = self.rng.uniform((0.6, 1), (1.3, 1.9))
+        self._box(*place, h + 0.7 * rise, (side, side, height), CHIMNEY)
+        if self.rng.random() < 0.6:  # A dormer, or the head of a stair.
+            place = x + w * self.rng.uniform(0.25, 0.75), y + 0.75 * d
+            self._hut(*place, h + 0.3 * rise, (self.rng.uniform(1, 2), 1.3, 1.4))
 
     def _park(self, x: float, y: float) -> None:
         self._shrubs(x, y, 3)
+        self._cover(x, y + self.rng.uniform(-4, 4), _LOT, 2, SOIL)  # A path.
         for side in (-3, 3):
-            radius, trunk = self.rng.uniform((2, 2), (3, 4))
-            place = x + side, y + self.rng.uniform(-3, 3)
-            self._box(*place, 0, (0.4, 0.4, trunk + 0.3), TREE)
-            self._crown((*place, trunk + 0.8 * radius), radius, TREE)
+            self._tree(x + side, y + self.rng.uniform(-3, 3), self.rng.uniform(1.1, 3))
 
     def _yard(self, x: float, y: float) -> None:
-        self._box(x + self.rng.uniform(-3, 3), y, 0, (1.8, 0.7, 0.8), FURNITURE)
-        x, y, size, height = self._snap(x - 5, y - 5, 10, max(1.6, self.cell))
-        self.ground.label[self._cells(x, y, size, size)] = SOIL
+        self._cover(x, y, 10, 10, self.rng.choice([SOIL, SOIL, ROAD]))
+        size = tuple(self.rng.uniform((1.5, 0.7, 0.8), (4, 2, 2.2)))
+        self._box(x + self.rng.uniform(-2, 2), y - 2.5, 0, size, FURNITURE)
+        if self.rng.random() < 0.5:
+            self._vehicle(x + 1, y + 2.5, slice(None))
+        else:
+            self._hut(x + 1, y + 2.5, 0, (self.rng.uniform(2.5, 4.5), 2.2, 2.2))
+        x, y, size = self._snap(x - 5, y - 5, 10)
         # Sheets that stand on the ground's own edges: three faces meet there.
-        self._quad((x, y, 0), (size, 0, 0), (0, 0, height), WALL)
-        self._quad((x, y + size, 0), (0, -size, 0), (0, 0, height), WALL)
+        for corner, along in (
+            ((x, y, 0), (size, 0, 0)),
+            ((x, y + size, 0), (0, -size, 0)),
+        ):
+            (height,) = self._snap(max(self.rng.uniform(1, 2.4), self.cell))
+            is_hedge = along[1] != 0 and self.rng.random() < 0.5
+            self._quad(corner, along, (0, 0, height), SHRUB if is_hedge else WALL)

@@ -26,8 +26,8 @@ class SyntheticTown(Hessigheim3D):
 
     It has H3D's 11 classes, two atlases a tile, UTM coordinates, vertices split at
     seams, non-manifold edges and unlabelled faces. Like a photogrammetric mesh, it has
-    irregular triangles, noise, rounded corners, shadows, and colours that classes
-    share. It is still far simpler than a real town, and scores on it are higher.
+    irregular triangles, noise, rounded corners, shadows, and colours and forms that
+    classes share. It is still far simpler than a real town, and scores on it are higher.
 
     Args:
         num_tiles: How many tiles of 52 x 52 m train, validate and test.
@@ -49,7 +49,7 @@ class SyntheticTown(Hessigheim3D):
         self.num_tiles, self.faces_per_tile, self.seed = num_tiles, faces_per_tile, seed
         # Each town has a folder of its own, never that of real data. The number in
         # its name changes whenever the same arguments give another town.
-        name = '-'.join(map(str, ['synthetic2', *num_tiles, faces_per_tile, seed]))
+        name = '-'.join(map(str, ['synthetic3', *num_tiles, faces_per_tile, seed]))
         super().__init__(Path(root, name), *args, **kwargs)
 
     def sources(self) -> list[Source]:
@@ -142,5 +142,5 @@ def _reconstructed(
     roughness = np.ones((len(pos), 1))
     roughness[weld[face[np.isin(y, (SHRUB, TREE))]]] = 3
     dents = np.stack([waves(pos, 3, rng) for _ in range(3)], 1)
-    move += roughness * (0.05 * dents + 0.04 * cell * rng.standard_normal(pos.shape))
+    move += roughness * (0.07 * dents + 0.05 * cell * rng.standard_normal(pos.shape))
     return pos + move[weld]
