@@ -7,7 +7,7 @@ demo: .venv/installed
 	$(BIN)/python examples/h3d_segmentation.py
 
 test: .venv/installed
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -10,6 +10,7 @@ from safetensors.torch import save_file
 from torch_geometric_mesh.io import write_mesh
 from torch_geometric_mesh.training import train
 from torch_geometric_mesh.transforms import ImageEncoder
+from torch_geometric_mesh.utils.kernel import torch_threads
 
 
 @pytest.fixture(autouse=True)
@@ -67,7 +68,8 @@ def scenes(tmp_path_factory):
 @pytest.fixture(scope='session')
 def scene_model(scenes, tmp_path_factory):
     path = tmp_path_factory.mktemp('model') / 'model.pt'
-    train(scenes, path, max_steps=60, log=False)
+    with torch_threads(2):  # Most other tests run on one.
+        train(scenes, path, max_steps=60, log=False)
     return path
 
 

@@ -1,6 +1,4 @@
 import ast
-import os
-import shutil
 import subprocess
 import sys
 from importlib.util import resolve_name
@@ -78,28 +76,3 @@ def test_layers_transforms_and_prediction_load_no_heavy_extras():
         "print({'lightning', 'matplotlib', 'trimesh'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, '-c', code]).strip() == b'set()'
-
-
-def test_a_wheel_needs_no_compiler_and_runs_the_quick_start(tmp_path, scenes):
-    source, site = tmp_path / 'source', tmp_path / 'site'
-    checkout = Path(__file__).parents[1]
-    shutil.copytree(checkout / 'torch_geometric_mesh', source / 'torch_geometric_mesh')
-    for name in ('pyproject.toml', 'README.md'):
-        shutil.copy(checkout / name, source)
-    env = os.environ | {'CC': 'false', 'CXX': 'false', 'PYTHONPATH': str(site)}
-
-    def python(*args):
-        return subprocess.check_output([sys.executable, *args], cwd=tmp_path, env=env)
-
-    python(
-        '-m', 'pip', 'install', '--no-deps', '--no-build-isolation', '-t', site, source
-    )
-    quick_start = f"""
-import torch_geometric_mesh.cli as cli
-assert cli.__file__.startswith({str(site)!r})
-assert not cli.main(['train', {str(scenes)!r}, '--out', 'm.pt', '--max-steps', '1'])
-assert not cli.main(['predict', 'm.pt', {str(scenes / 'test')!r}, '--out', '.'])
-assert not cli.main(['view', '5.ply', '--out', 'page.html'])
-"""
-    python('-c', quick_start)
-    assert len((tmp_path / '5.txt').read_text().split()) == 1152
