@@ -7,7 +7,7 @@ import torch
 from checks import values_and_gradients
 from torch.utils.checkpoint import checkpoint
 
-from torch_geometric_mesh.nn import LGBlock
+from torch_geometric_mesh.nn import LGBlock, _spare_memory
 from torch_geometric_mesh.nn._fused_block import can_fuse
 from torch_geometric_mesh.utils.kernel import torch_threads
 
@@ -69,6 +69,20 @@ def test_inference_checkpoints_and_repeats_give_the_same_bits(block, inputs):
 
     recomputed.parameters = block.parameters
     assert all(map(torch.equal, values_and_gradients(recomputed, *inputs)[1], grads))
+
+
+def test_memory_is_reused_only_after_its_backward_pass(block, inputs):
+    x, *args = inputs
+    _spare_memory._spare.clear()
+    expected = torch.autograd.grad(block(*inputs).sin().sum(), block.token)
+    spare = {id(memory) for memory in _spare_memory._spare}
+    first = block(*inputs).sin().sum()
+    block(2 * x, *args).sum().backward()
+    assert torch.equal(*torch.autograd.grad(first, block.token), *expected)
+    assert spare and spare <= {id(memory) for memory in _spare_memory._spare}
+    with torch.no_grad():
+        block(*inputs)
+    assert not _spare_memory._spare
 
 
 def test_a_nan_shows_in_its_own_mesh_only(block, inputs):

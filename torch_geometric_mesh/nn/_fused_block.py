@@ -6,7 +6,7 @@ threads would spin on the cores that these threads need.
 """
 
 import math
-from functools import cache
+from functools import cache, lru_cache
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -20,6 +20,7 @@ from torch_geometric.nn.aggr import SumAggregation
 from ..utils.arrays import Array
 from ..utils.kernel import thread_map
 from . import _block_kernels as kernels
+from . import _spare_memory
 from ._basics import has_hooks, is_eager
 from ._simd import LANES, has_instructions
 from .pattern import SegmentPattern, runs
@@ -95,6 +96,7 @@ def fused_block(
 ) -> Tensor:
     """With a ``token``, self-attention after it has replaced the ``token_rows`` of
     ``x``. Without one, cross-attention to those rows."""
+    _spare_memory.hold_for(block)
     names, parameters = zip(*block.named_parameters())
     job = _Job(block, names, pattern, token_rows.numpy(), token is None, x)
     return _Block.apply(job, x, token, *parameters)
@@ -109,9 +111,12 @@ class _Chunk(NamedTuple):
     ptr: Array
 
 
-def _shares(pattern: SegmentPattern, is_cross: bool, width: int) -> list[list[_Chunk]]:
+@lru_cache(2)  # The blocks of a stack all have the same two patterns.
+def _shares(
+    pattern: SegmentPattern, is_cross: bool, width: int, threads: int
+) -> list[list[_Chunk]]:
     """Each thread's chunks. They are fixed beforehand, so that sums are repeatable."""
-    threads, segments = torch.get_num_threads(), []
+    segments = []
     for rows, keys in zip(runs(pattern.queries.tolist()), runs(pattern.keys.tolist())):
         # Each chunk projects its keys anew, so it needs many more queries than keys.
         count = _size(rows) // max(_ROWS, 8 * _size(keys)) if is_cross else 0
@@ -194,7 +199,7 @@ class _Job:
         self.eps = {'norm1': block.norm1.eps, 'norm2': block.norm2.eps}
         self.dtype = _array(torch.empty(0, dtype=_product_type(x))).dtype
         self.records = torch.is_grad_enabled()
-        self.shares = _shares(pattern, is_cross, self.width)
+        self.shares = _shares(pattern, is_cross, self.width, torch.get_num_threads())
         self.offsets, self.size = {}, 0
         for chunk in (chunk for share in self.shares for chunk in share):
             self.offsets[chunk.rows.start] = self.size
@@ -302,9 +307,8 @@ class _Block(torch.autograd.Function):
         out = x.new_empty(x.shape)
         inputs, outputs = _array(x), _array(out)
         context = _as(inputs[job.token_rows], job.dtype)
-        # One large NumPy array gets huge pages, which spares most page faults.
         records = job.records and any(ctx.needs_input_grad)
-        memory = np.empty(job.size, job.dtype) if records else None
+        memory = _spare_memory.claim(job.size, job.dtype) if records else None
 
         def run(share: list[_Chunk]) -> None:
             for chunk in share:

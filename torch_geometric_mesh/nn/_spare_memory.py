@@ -1,0 +1,36 @@
+"""Lets a training step reuse the memory in which the last one kept its activations.
+
+Fresh pages from the system can cost as much as the arithmetic that fills them.
+"""
+
+import weakref
+from contextlib import suppress
+
+import numpy as np
+import torch
+
+from ..utils.arrays import Array
+
+_spare: list[Array] = []
+_users: weakref.WeakSet[torch.nn.Module] = weakref.WeakSet()
+
+
+def claim(count: int, dtype: np.dtype) -> Array:
+    """An empty array, whose memory becomes spare once the array is gone."""
+    size, memory = count * dtype.itemsize, np.empty(0, np.uint8)
+    with suppress(IndexError):
+        memory = _spare.pop()
+    if not size <= len(memory) <= 3 * size:
+        memory = np.empty(size + size // 4, np.uint8)  # Samples vary in size.
+    view = memory[:size].view(dtype)
+    weakref.finalize(view, _spare.append, memory)
+    return view
+
+
+def hold_for(module: torch.nn.Module) -> None:
+    """Spare memory is freed when ``module`` runs without gradients, or is deleted."""
+    if not torch.is_grad_enabled():
+        _spare.clear()
+    elif module not in _users:
+        _users.add(module)
+        weakref.finalize(module, _spare.clear)
