@@ -13,11 +13,11 @@ from urllib.parse import quote
 import numpy as np
 import orjson
 
-from ..geometry.weld import used_bounds
-from ..utils.arrays import Array
+from ..geometry.weld import first_equal_points, used_bounds
+from ..utils.arrays import Array, point_array
 from ._colors import to_linear
 from ._gltf_document import COMPONENTS, GENERATOR, WIDTHS, Document, Json
-from ._rows import distinct_rows
+from ._rows import numbered
 from ._side_files import texture_references
 from .polygons import Polygons, Target
 from .texture import image_file
@@ -162,18 +162,18 @@ def _primitive(
     the mesh's vertex that each of those stands for."""
     image = texture is not None
     vertex = mesh.index.reshape(-1, 3).take(faces, 0).ravel()
-    key = np.zeros((len(vertex), 3))
-    key[:, 0] = vertex
+    key = np.zeros((3, len(vertex)))  # The vertex with its colour, and the UV.
+    key[0] = vertex
     if (colors := mesh.face_values.get('color')) is not None:
         colors = colors[faces].repeat(3, 0)
         if image and (labels := mesh.labels.get('label')):
             colors[labels.values[faces].repeat(3) < 0] = 255  # Black would hide it.
-        key[:, 0] += colors @ [2.0**45, 2.0**37, 2.0**29]
+        key[0] += colors @ [2.0**45, 2.0**37, 2.0**29]
     elif mesh.vertex_colors is not None:
         colors = mesh.vertex_colors[vertex]
     if image and mesh.uv is not None:
-        key[:, 1:] = mesh.uv.reshape(-1, 3, 2)[faces].reshape(-1, 2)
-    first, index = distinct_rows(key)
+        key[1:] = mesh.uv.reshape(-1, 3, 2).take(faces, 0).reshape(-1, 2).T
+    first, index = _distinct_corners(vertex, key)
 
     pos = (mesh.pos[vertex[first]] - center).astype(np.float32)
     bounds = {'min': pos.min(0).tolist(), 'max': pos.max(0).tolist()}
@@ -186,13 +186,24 @@ def _primitive(
         normals = mesh.normals.reshape(-1, 3, 3)[faces].reshape(-1, 3)[first]
         attributes['NORMAL'] = out.accessor(normals.astype(np.float32))
     if image:
-        uv = key[first, 1:] * [1, -1] + [0, 1]
+        uv = key[1:, first].T * [1, -1] + [0, 1]
         attributes['TEXCOORD_0'] = out.accessor(uv.astype(np.float32))
     return {
         'attributes': attributes,
         'indices': out.accessor(index.astype(np.uint32), _INDICES),
         'material': _material(out, mesh, faces[0], texture),
     }, vertex[first]
+
+
+def _distinct_corners(vertex: Array, key: Array) -> tuple[Array, Array]:
+    """The first corner with each key, and each corner's number among those. Most have
+    the key of their vertex's first corner, which is quicker to find."""
+    first = np.empty(vertex.max() + 1, np.int64)
+    first[vertex[::-1]] = np.arange(len(vertex))[::-1]  # The last one to be set stays.
+    same = first.take(vertex)
+    others = np.flatnonzero((key != key.take(same, 1)).any(0))
+    same[others] = others[first_equal_points(point_array(key.take(others, 1).T))]
+    return numbered(same)
 
 
 def restored(document: Document, shown: Polygons) -> Polygons | None:

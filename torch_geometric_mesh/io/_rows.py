@@ -60,7 +60,11 @@ def distinct_rows(rows: Array) -> tuple[Array, Array]:
     number among those."""
     missing = 3 - rows.shape[1]
     points = np.pad(rows, ((0, 0), (0, missing))) if missing else rows
-    same = first_equal_points(point_array(points))
+    return numbered(first_equal_points(point_array(points)))
+
+
+def numbered(same: Array) -> tuple[Array, Array]:
+    """:func:`distinct_rows`, given the first row that is equal to each."""
     is_first = same == np.arange(len(same))
     return np.flatnonzero(is_first), np.cumsum(is_first)[same] - 1
 

@@ -25,7 +25,7 @@ class PartWriter:
                 f'{source}: its parts are written without its {lost}', stacklevel=3
             )
 
-    def write(self, part: Array, stems: list[Path], linked: bool = False) -> None:
+    def write(self, part: Array, stems: list[str], linked: bool = False) -> None:
         """Writes the faces of each number in ``part`` under the next of ``stems``. A
         glTF file holds its images, unless they are ``linked``."""
         for stem, mesh in zip(stems, cut(self.mesh, part)):

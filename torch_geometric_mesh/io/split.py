@@ -82,9 +82,9 @@ def split_mesh(
     inputs = (file for source in sources for file in source.files())
     with outputs.replacing_all(inputs) as folder:
         for site in sites:
-            writer = PartWriter(site.mesh, site.sources[0].path, folder)
+            writer = PartWriter(site.mesh, site.sources[0].path, folder / site.folder)
             present = np.flatnonzero(np.bincount(site.y))
-            writer.write(site.y, [site.folder / stems[i] for i in present])
+            writer.write(site.y, [stems[i] for i in present])
             if pieces:
                 limit = MAX_PIECE_FILES // len(sites)
                 rows = _write_pieces(site, writer, names, stems, limit)
@@ -183,16 +183,16 @@ def _write_pieces(
             stacklevel=3,
         )
     digits = len(str(min(number.max(), limit)))
-    folder = (site.folder / 'pieces').as_posix()
     files = [
-        f'{folder}/{stems[i]}_{"rest" if small else f"{n:0{digits}}"}'
+        f'pieces/{stems[i]}_{"rest" if small else f"{n:0{digits}}"}'
         for i, n, small in zip(owner.tolist(), number.tolist(), is_small.tolist())
     ]
     place = {file: i for i, file in enumerate(dict.fromkeys(files))}
     part = np.array([place[file] for file in files])[piece]
-    writer.write(part, [*map(Path, place)], linked=True)
+    writer.write(part, [*place], linked=True)
+    files = [(site.folder / file).as_posix() + writer.suffix for file in files]
     return [
-        {'class': names[i], 'piece': n, 'file': file + writer.suffix, **row}
+        {'class': names[i], 'piece': n, 'file': file, **row}
         for i, n, file, row in zip(
             owner.tolist(), number.tolist(), files, _rows(columns)
         )
