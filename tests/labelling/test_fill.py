@@ -17,13 +17,17 @@ def test_a_patch_crosses_roughness_and_ends_at_a_step(save):
     rough = np.random.default_rng(0).normal(0, 0.15, len(data.pos))
     data.pos[:, 2] = 9 * (data.pos[:, 0] > 6.5) + data.pos.new_tensor(rough)
     low = np.flatnonzero((data.pos[data.face, 2] < 4).all(0))
-    patch = Fills(mesh_of(save, data)).patch(low[30])
+    patch = Fills([mesh_of(save, data)]).patch(0, low[30])[0]
     assert set(patch) <= set(low) and len(patch) > 0.95 * len(low)
 
 
-def test_a_region_is_connected_and_counts_polygons(save):
-    points = ''.join(f'v {x} {y} 0\n' for x in range(5) for y in range(2))
-    quads = ''.join(f'f {k + 1} {k + 3} {k + 4} {k + 2}\n' for k in range(0, 8, 2))
-    fills = Fills(read_mesh(save('a.obj', points + quads)))
-    assert fills.region(1, np.array([5, 5, 2, 5])).tolist() == [0, 1]
-    assert fills.patch(3).tolist() == [0, 1, 2, 3]
+def test_a_region_is_connected_counts_polygons_and_crosses_the_gap_to_a_tile(save):
+    def strip(left):
+        points = [f'v {left + x} {y} 0' for x in range(5) for y in range(2)]
+        quads = [f'f {k + 1} {k + 3} {k + 4} {k + 2}' for k in range(0, 8, 2)]
+        return read_mesh(save('a.obj', '\n'.join(points + quads)))
+
+    fills = Fills([strip(0), strip(4.01), strip(11)])
+    region = fills.region(1, 1, np.array([[5, 2, 5, 5], [5, 5, 2, 5], [5] * 4]))
+    assert [faces.tolist() for faces in region] == [[2, 3], [0, 1], []]
+    assert [*map(len, fills.patch(0, 3))] == [4, 4, 0]

@@ -139,9 +139,24 @@ def test_labels_that_the_meshes_have_are_the_start():
     write_labels(np.array([7, 3] + [-1] * (FACES - 2)), 'meshes/a.txt')
     with start(classes={3: 'top', 7: 'rest'}) as page:
         paint(page.url, 3, [0, 2])
-    with start(classes={3: 'top', 7: 'rest'}):
-        pass
+    start(classes={3: 'top', 7: 'rest'}).close()
+    write_labels(np.full(FACES, 7), 'meshes/a.txt')
+    with pytest.warns(UserWarning, match='its labels have changed'):
+        start(classes=None).close()
     assert read_mesh('job/a.ply').y[:4].tolist() == [3, 3, 3, -1]
+    assert Path('job/strokes.jsonl').read_text().count('"do": "classes"') == 1
+
+
+def test_a_mesh_without_strokes_is_no_part_of_the_job_and_groups_are_no_labels():
+    with start() as page:
+        post(page.url, 'patch', **{'class': 0}, group=[0], mesh=0, face=9)
+    corners = 'v 0 0 0\nv 1 0 0\nv 0 1 0\nv 0 0 1\n'
+    Path('meshes/b.obj').write_text(corners + 'g lid\nf 1 2 3\ng box\nf 1 2 4\n')
+    start().close()
+    Path('meshes/b.obj').write_text('broken')
+    start('meshes/a.obj').close()
+    assert [path.name for path in Path('job').glob('*.ply')] == ['a.ply']
+    assert read_mesh('job/a.ply').y[9] == 0
 
 
 def test_files_that_are_not_the_jobs_are_kept():
@@ -163,7 +178,7 @@ def test_bad_requests_change_nothing():
     requests += [('paint', stroke | {'class': x}) for x in (2, -2, '0', None)]
     requests += [('paint', stroke | {'group': x}) for x in ([2], [-1], [], 0)]
     requests += [
-        ('patch', {'class': 0, 'mesh': 0, 'face': FACES}),
+        ('patch', {'class': 0, 'mesh': 0, 'face': FACES, 'group': [0]}),
         ('region', {'class': 0, 'mesh': 0, 'face': 0, 'group': [1], 'step': 0}),
         ('accept', {'group': [0], 'step': 99}),
         ('state', {'group': [], 'after': -1, 'known': ''}),

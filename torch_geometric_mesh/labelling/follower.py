@@ -18,8 +18,12 @@ from .news import News
 
 Group = tuple[int, ...]  # The meshes that are on a screen together.
 Values = dict[int, tuple[Array, Array]]  # For a mesh, class ids and their confidence.
-MakeCompleter = Callable[[Callable[[int, int], None]], Completer]
+MakeCompleter = Callable[..., Completer]
 
+_DOUBTS = 16  # The page skips those that cannot be seen.
+_POLISHED = (
+    1_000_000  # Of more faces, refining the borders would be too slow to follow.
+)
 _KEPT = 6  # Completions, so that one that is still on a screen can be accepted.
 
 
@@ -40,7 +44,7 @@ class Follower:
     Args:
         job: The labels.
         meshes: By their names in the job. Their order numbers them.
-        make_completer: It is given a function to which it reports its progress.
+        make_completer: It is called on the thread, with ``progress``.
         news: The session's.
     """
 
@@ -72,7 +76,8 @@ class Follower:
     def _run(self, make_completer: MakeCompleter) -> None:
         news, completer = self._news, None
         with news.reporting('There is no completion'), suppress(CancelledError):
-            completer = make_completer(self._progress)
+            completer = make_completer(progress=self._progress)
+            self._warm_up(completer)
         with news.changing():
             self.activity = ''
         while completer is not None:
@@ -89,6 +94,15 @@ class Follower:
                 raise CancelledError
             self.activity = f'Computing features: {done} of {total} meshes are done'
 
+    def _warm_up(self, completer: Completer) -> None:
+        """A first completion loads compiled code, for which no stroke should wait."""
+        if self._news.edits or self._news.has_ended:
+            return
+        first, *others = self._meshes.values()
+        y = np.full(first.num_nodes, -1)
+        y[0], y[-1] = 0, 1
+        completer([y, *(None for _ in others)], ['a', 'b'], [0], len(y) <= _POLISHED)
+
     def _complete(self, completer: Completer) -> None:
         job, meshes = self._job, list(self._meshes.values())
         with self._news:
@@ -99,12 +113,17 @@ class Follower:
                 y[to_array(mesh.polygon)] if (y >= 0).any() else None
                 for y, mesh in zip(own, meshes)
             ]
-            done = completer(labels, [x.name for x in classes], only=draft.group)
+            polish = sum(len(own[i]) for i in draft.group) <= _POLISHED
+            done = completer(labels, [x.name for x in classes], draft.group, polish)
             ids = np.array([*(x.id for x in classes), -1], np.int32)
-            for i in draft.group:
-                first = polygon_starts(meshes[i])
-                draft.values[i] = ids[done.y[i][first]], done.confidence[i][first]
-            for x in done.doubts():
+            firsts = {i: polygon_starts(meshes[i]) for i in draft.group}
+            draft.values.update(
+                {
+                    i: (ids[done.y[i][k]], done.confidence[i][k])
+                    for i, k in firsts.items()
+                }
+            )
+            for x in done.doubts(_DOUBTS):
                 where = {'mesh': x.mesh, 'radius': x.radius, 'kind': completer.kind}
                 draft.doubts.append(where | _place(meshes[x.mesh], x.face))
         finally:  # An empty draft keeps a failure from being tried again and again.

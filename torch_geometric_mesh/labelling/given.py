@@ -70,8 +70,9 @@ def read_given(
         named = Classes.from_mapping(classes) if classes else known
         with nullcontext() if required else suppress(ValueError):
             found = _guessed(files, named)
-        # Beside a model, materials that are not its classes are just materials.
-        if known and not (named and _any_known(named, _present(found))):
+        # Materials that are none of a model's classes, or of those named for painting,
+        # are just materials.
+        if named and not required and not _any_known(named, _present(found)):
             found = {}
     table = Classes.from_labels(_present(found), classes, ignore)
     if len(table) > MAX_CLASSES:

@@ -67,6 +67,7 @@ class Job:
     Attributes:
         classes: In the order that the page lists them.
         meshes: By the stem of their files in the job's folder.
+        used: The meshes that have ever had a label.
         changed: The meshes whose labels or classes have changed; the caller empties it.
         step: Counts the changes that a completion has to follow.
     """
@@ -75,10 +76,12 @@ class Job:
         self.folder = folder
         self.classes: list[JobClass] = []
         self.meshes: dict[str, JobMesh] = {}
+        self.used: set[str] = set()
         self.changed: set[str] = set()
         self.step = 0
         self._done: list[Entry] = []
         self._undone: list[Entry] = []
+        self._first: dict[str, str] = {}
         self._past_names: set[str] = set()
         self._journal = Journal(folder / JOURNAL)
         for number, entry in enumerate(self._journal.entries, 2):
@@ -110,21 +113,34 @@ class Job:
         at = np.searchsorted(known[order], ids).clip(max=len(known) - 1)
         return np.where(known[order][at] == ids, order[at] - 1, -1).astype(np.int16)
 
-    def register(self, name: str, path: Path, digest: str, ids: Array) -> None:
-        """Adds a mesh with the class ids that it comes with, or notes where one of the
-        job's has moved to."""
-        path, folder = path.resolve(), self.folder.resolve()
-        near = os.path.relpath(path, folder) if path.drive == folder.drive else path
-        entry = {'do': 'mesh', 'name': name, 'path': Path(near).as_posix()}
-        if name not in self.meshes:
-            self._log(entry | {'digest': digest, 'labels': packed(ids)})
-        elif self.meshes[name].path != path:
-            self._log(entry | {'do': 'move'})
+    def first_labels(self, name: str) -> Array:
+        """The class ids that a mesh came with."""
+        return unpacked(self._first[name])
 
-    def adopt(self, classes: Classes, needed: Collection[str] = ()) -> None:
+    def register(self, name: str, path: Path, digest: str, ids: Array) -> None:
+        """Adds a mesh with the class ids that it comes with, in place of any of that
+        name that is not :attr:`used`."""
+        old = self.meshes.get(name)
+        if old and (old.digest, len(old.own)) == (digest, len(ids)) and ids.max() < 0:
+            return self.move(name, path)
+        where = {'name': name, 'path': self._relative(path)}
+        self._log({'do': 'mesh', **where, 'digest': digest, 'labels': packed(ids)})
+
+    def move(self, name: str, path: Path) -> None:
+        if self.meshes[name].path != path.resolve():
+            self._log({'do': 'move', 'name': name, 'path': self._relative(path)})
+
+    def adopt(
+        self,
+        classes: Classes,
+        needed: Collection[str] = (),
+        unwanted: Collection[str] = (),
+    ) -> None:
         """Adds those of a model's or a file's classes that are new, for good. One that
         the user has renamed or deleted comes back only if it is ``needed``."""
-        known = {x.name for x in self.classes} | (self._past_names - set(needed))
+        known = {x.name for x in self.classes} | (
+            {*self._past_names, *unwanted} - {*needed}
+        )
         colors = {i: k for k, i in reversed(classes.lookup.items()) if named_color(k)}
         after = list(self.classes)
         for place, (i, name) in enumerate(zip(classes.ids, classes.names)):
@@ -133,10 +149,12 @@ class Job:
         if after != self.classes:
             self._set_classes(after, fixed=True)
 
-    def add_class(self, name: str) -> None:
+    def add_class(self, name: str) -> int:
+        """Returns its id."""
         name = _checked_name(name, self.classes)
         number = _free_id(self.classes, int(name) if is_id(name) else None)
         self._set_classes([*self.classes, JobClass(number, name)])
+        return number
 
     def rename_class(self, number: int, name: str) -> None:
         name = _checked_name(name, self._without(number))
@@ -205,10 +223,9 @@ class Job:
         elif entry['do'] == 'mesh':
             name, own = entry['name'], unpacked(entry['labels'])
             self.meshes[name] = JobMesh(self._source(entry), entry['digest'], own)
+            self._first[name] = entry['labels']
             if (own >= 0).any():  # Its classes must not be undone from under it.
-                self._take(
-                    {'do': 'start', 'meshes': {name: entry['labels']}, 'fixed': True}
-                )
+                self._take({'do': 'start', 'meshes': {name: None}, 'fixed': True})
         elif entry['do'] == 'undo':
             self._undone.append(self._done.pop())
             self._rebuild(set(self._undone[-1].get('meshes', self.meshes)))
@@ -218,7 +235,14 @@ class Job:
             else:
                 self._undone.clear()
             self._done.append(entry)
+            self.used.update(entry.get('meshes', ()))
             self._apply(entry, self.meshes)
+
+    def _relative(self, path: Path) -> str:
+        """A job can be moved together with its meshes."""
+        path, folder = path.resolve(), self.folder.resolve()
+        near = os.path.relpath(path, folder) if path.drive == folder.drive else path
+        return Path(near).as_posix()
 
     def _source(self, entry: Entry) -> Path:
         return (self.folder.resolve() / entry['path']).resolve()
@@ -241,7 +265,7 @@ class Job:
             if entry['do'] == 'paint':
                 mesh.own[unpacked(content)] = entry['class']
             elif entry['do'] == 'start':
-                mesh.own = unpacked(content)
+                mesh.own = self.first_labels(name)
             else:
                 ids, percent = (unpacked(x).reshape(len(mesh.own)) for x in content)
                 mesh.accepted, mesh.percent = ids, percent.astype(np.uint8)

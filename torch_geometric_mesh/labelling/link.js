@@ -4,13 +4,14 @@ const RETRY = 2000;  // Milliseconds.
 const pause = time => new Promise(done => setTimeout(done, time));
 
 class Link {
-  /** `handlers` has state(state, buffer), refusal(text) and status(). */
+  /** `handlers` has state(state, buffer, start), refusal(text) and status(). */
   constructor(handlers) {
     this.handlers = handlers;
     this.unsaved = [];  // Edits that are not yet on the disk.
     this.unseen = [];  // Those that are, but that no state has had yet.
     this.failure = '';  // Why the first of them is not saved.
     this.isLost = false;
+    this.hasEnded = false;
     this.watcher = null;
   }
 
@@ -18,7 +19,7 @@ class Link {
     return fetch(name, {method: 'POST', body: JSON.stringify(body), signal});
   }
 
-  /** Resolves to the server's result, or to undefined if it refuses. `draw` shows the
+  /** Resolves to the server's answer, or to undefined if it refuses. `draw` shows the
    * edit until a state does. */
   send(name, body = {}, draw = () => {}) {
     return new Promise(done => {
@@ -33,9 +34,9 @@ class Link {
       const response = await this.post(edit.name, edit.body).catch(() => null);
       const text = await response?.text().catch(() => '');
       if (text && response.ok) {
-        const {result, version} = JSON.parse(text);
-        this.unseen.push({...edit, version});
-        edit.done(result ?? true);
+        const answer = JSON.parse(text);
+        this.unseen.push({...edit, version: answer.version});
+        edit.done(answer);
       } else if (text && [400, 413].includes(response.status)) {
         this.handlers.refusal(text);
         this.watch(this.group);  // It takes back what was drawn.
@@ -58,7 +59,7 @@ class Link {
     const {signal} = this.watcher = new AbortController();
     this.group = group;
     let state = {version: -1, labels: ''};
-    while (!signal.aborted && !state.hasEnded) {
+    while (!signal.aborted && !this.hasEnded) {
       const question = {group, after: state.version, known: state.labels};
       const buffer = await this.post('state', question, signal)
         .then(response => response.ok ? response.arrayBuffer() : null).catch(() => null);
@@ -67,6 +68,7 @@ class Link {
       if (buffer) {
         const start = new Uint8Array(buffer).indexOf(10) + 1;
         state = JSON.parse(new TextDecoder().decode(buffer.slice(0, start)));
+        this.hasEnded ||= state.hasEnded;
         this.unseen = this.unseen.filter(edit => edit.version > state.version);
         this.handlers.state(state, buffer, start);
       }

@@ -3,16 +3,18 @@
 const TOOLS = {
   brush: ['Brush', 'b', 'Drag to paint'],
   patch: ['Patch', 'p', 'Click to fill a flat patch'],
-  region: ['Region', 'r', 'Click to fill a connected region of one class'],
+  region: ['Region', 'r', 'Click to fill a region of one class'],
   erase: ['Erase', 'e', 'Drag to erase strokes'],
   turn: ['Turn', 't', ''],
 };
-const KEYS = '1-9 class · [ ] brush size · S surface · N least sure · Ctrl+Z undo';
+const KEYS = '1-9 class · [ ] size · S strokes only · N least sure · Ctrl+Z undo';
 
-const viewer = new Viewer(content.scene, n => fetch(`blob/${n}`).then(r => r.arrayBuffer()));
+const load = number => fetch(`blob/${number}`).then(response => response.arrayBuffer());
+const viewer = window.viewer = new Viewer(content.scene, load);
 const link = new Link({state: takeState, status: showStatus, refusal: t => viewer.notify(t)});
 const classes = [];
-let state = null, chosen = null, tool = 'brush', stroke = null, visited = 0;
+let state = null, tool = 'brush', stroke = null, visited = 0;
+let chosen = null, wish = null;  // The ids of the brush's class, and of a new one to come.
 
 const group = () => viewer.shown.map(mesh => mesh.index);
 const placeOf = id => classes.findIndex(entry => entry.id === id);
@@ -21,22 +23,35 @@ const seen = () => ({group: group(), step: state.step});
 function takeState(next, buffer, start) {
   if (next.step !== state?.step) visited = 0;
   const areNew = JSON.stringify(next.classes) !== JSON.stringify(state?.classes);
-  state = next;
   const hidden = new Set(classes.filter(entry => entry.hidden).map(entry => entry.id));
+  state = next;
   classes.splice(0, Infinity, ...state.classes.map(x => ({...x, hidden: hidden.has(x.id)})));
+  choose(placeOf(wish));
   if (placeOf(chosen) < 0) chosen = classes[0]?.id ?? null;
   viewer.legend.selected = placeOf(chosen);
-  if (start < buffer.byteLength) {
-    for (const {values, faces} of link.group.map(i => viewer.meshes[i])) {
-      values.own = new Int16Array(buffer, start, faces);
-      values.label = new Int16Array(buffer, start + 2 * faces, faces);
-      values.confidence = new Float32Array(buffer, start + 4 * faces, faces);
-      start += 8 * faces;
-    }
-    link.drawEdits();
-    stroke?.draw();
-    viewer.refresh();
-  } else if (areNew) viewer.refresh();
+  const haveChanged = start < buffer.byteLength && takeValues(buffer, start);
+  if (areNew || haveChanged) viewer.refresh();
+}
+
+// Returns whether they differ from what is drawn. The echo of a stroke does not, and
+// drawing it again would hold up the completion.
+function takeValues(buffer, start) {
+  const meshes = link.group.map(i => viewer.meshes[i]), before = meshes.map(x => ({...x.values}));
+  for (const {values, faces} of meshes) {
+    values.own = new Int16Array(buffer, start, faces);
+    values.label = new Int16Array(buffer, start + 2 * faces, faces);
+    values.confidence = new Float32Array(buffer, start + 4 * faces, faces);
+    start += 8 * faces;
+  }
+  link.drawEdits();
+  stroke?.draw();
+  return meshes.some(({values}, i) =>
+    Object.entries(values).some(([name, now]) => !areEqual(now, before[i][name])));
+}
+
+function areEqual(a, b) {
+  for (let i = 0; i < a.length; i++) if (a[i] !== b?.[i]) return false;
+  return true;
 }
 
 // Painting
@@ -75,10 +90,10 @@ class Stroke {
 }
 
 function mayPaint() {
-  if (!viewer.shown.every(mesh => mesh.values.own) || link.isLost || state.hasEnded) return false;
+  if (!viewer.shown.every(mesh => mesh.values.own) || link.isLost || link.hasEnded) return false;
   viewer.notify(chosen === null ? 'Name a class first.' : '');
   if (chosen === null) nameInput.focus();
-  if (chosen !== null && viewer.layer === 'Surface') viewer.showLayer('Labels');
+  if (chosen !== null && !viewer.layer.classes) viewer.showLayer('Labels');
   return chosen !== null;
 }
 
@@ -126,7 +141,7 @@ function setRadius(radius) {
 
 function choose(place) {
   if (!classes[place]) return;
-  chosen = classes[place].id;
+  [chosen, wish] = [classes[place].id, null];
   viewer.legend.selected = place;
   if (['erase', 'turn'].includes(tool)) setTool('brush');
 }
@@ -137,7 +152,9 @@ async function addClass(event) {
   nameInput.value = '';
   viewer.notify('');
   const added = await link.send('add', {name});
-  if (!added) nameInput.value ||= name;
+  if (!added) return nameInput.value ||= name;
+  wish = added.result;
+  choose(placeOf(wish));
 }
 
 function renameClass() {
@@ -154,22 +171,23 @@ function deleteClass() {
 
 async function travel(direction) {
   if (stroke) return;
-  const meshes = await link.send(direction) ?? [];
+  const meshes = (await link.send(direction))?.result ?? [];
   const unseen = meshes.map(i => viewer.meshes[i]).filter(mesh => !viewer.shown.includes(mesh));
   viewer.notify(unseen.length ? `That step was on ${unseen[0].name}.` : '');
 }
 
 function flyToDoubt() {
-  const {mesh, point, radius, normal, kind} = state.doubts[visited++ % state.doubts.length];
-  // A scan's normals are rough, and its view from below or from the ground is blocked.
-  const side = kind === 'scene' ? add(normal, viewer.camera.up, 1.5) : normal;
-  viewer.flyTo(viewer.meshes[mesh], point, 3 * radius, side);
+  const {doubts} = state;
+  for (let tries = 0; tries < doubts.length; tries++) {
+    if (showDoubt(viewer, doubts[visited++ % doubts.length])) return viewer.notify('');
+  }
+  viewer.notify('The least sure places are out of sight. Hide a class to look behind it.');
 }
 
 function saveStatus() {
   const count = link.unsaved.length, edits = `${count} ${count === 1 ? 'edit is' : 'edits are'}`;
-  if (state?.hasEnded && !count) return ['ended', 'Saved. Labelling has ended; you can close this tab.'];
-  if (link.isLost || state?.hasEnded) {
+  if (link.hasEnded && !count) return ['ended', 'Saved. Labelling has ended; you can close this tab.'];
+  if (link.isLost || link.hasEnded) {
     const saved = count ? `${edits} not saved.` : 'All edits are saved.';
     return ['failed', `The server is gone. ${saved} Run the command again, and use its new page.`];
   }
@@ -197,9 +215,13 @@ function showStatus() {
   link.unseen = link.unseen.filter(edit => edit.version > state.version);
   [dataset.completion, completionLine.textContent] = completionStatus();
   problemLine.textContent = state.problems.join('\n');
-  const done = state.accepted.filter(Boolean).length, isOver = link.isLost || state.hasEnded;
+  const done = state.accepted.filter(Boolean).length, isOver = link.isLost || link.hasEnded;
   countLine.textContent = state.accepted.length > viewer.shown.length
     ? `${done} of ${state.accepted.length} meshes are accepted.` : '';
+  content.scene.groups.forEach(({name, meshes}, i) => {
+    const text = (meshes.every(mesh => state.settled[mesh]) ? '✓ ' : '') + name;
+    if (viewer.chooser.options[i].text !== text) viewer.chooser.options[i].text = text;
+  });
   const enabled = {
     undo: state.canUndo, redo: state.canRedo, rename: chosen !== null, delete: chosen !== null,
     doubt: state.doubts.length, accept: dataset.completion === 'current', finish: true,
@@ -232,26 +254,31 @@ const nameInput = element('input', {placeholder: 'New class', ariaLabel: 'New cl
 const [saveLine, completionLine, countLine] = ['saved', 'completion', 'count'].map(id => line(id));
 const problemLine = line('problems', 'alert');
 
-function finish() {
-  const isOpen = document.body.dataset.completion === 'current';
-  if (!isOpen || confirm('This completion is not accepted. Finish all the same?')) link.send('finish');
+async function finish() {
+  const isOpen = !state.settled.every(Boolean) && state.canUndo;
+  if (isOpen && !confirm('Not every completion is accepted. Finish all the same?')) return;
+  await link.send('finish');
+  link.hasEnded = true;
+  showStatus();
 }
 
 viewer.tools.append(
   element('div', {className: 'tabs'}, ...Object.values(toolButtons)),
-  row(sizeInput, buttons.undo, buttons.redo),
+  row(element('span', {className: 'muted'}, 'Size'), sizeInput, buttons.undo, buttons.redo),
 );
 viewer.panel.append(
   element('form', {className: 'row', onsubmit: addClass}, nameInput, element('button', {}, 'Add')),
   row(buttons.rename, buttons.delete),
-  row(buttons.doubt, buttons.accept, buttons.finish),
-  completionLine, countLine, saveLine, problemLine,
+  element('footer', {}, completionLine, countLine,
+    row(buttons.doubt, buttons.accept, buttons.finish), saveLine, problemLine),
 );
 
 addEventListener('keydown', event => {
-  if (event.target === nameInput || event.altKey) return;
+  if (event.key === 'Escape') nameInput.blur();
+  if (event.target === nameInput) return;
   const key = event.key.toLowerCase();
-  const actions = event.ctrlKey || event.metaKey ? {
+  // Some keyboards type [ and ] with AltGr, which arrives as Ctrl+Alt.
+  const actions = (event.ctrlKey && !event.altKey) || event.metaKey ? {
     z: () => travel(event.shiftKey ? 'redo' : 'undo'),
     y: () => travel('redo'),
   } : {
@@ -260,7 +287,7 @@ addEventListener('keydown', event => {
     '[': () => setRadius(Math.floor(brush.radius / 1.3)),
     ']': () => setRadius(Math.ceil(brush.radius * 1.3)),
     n: () => buttons.doubt.click(),
-    s: () => viewer.showLayer(viewer.layer === 'Surface' ? 'Labels' : 'Surface'),
+    s: () => viewer.showLayer(viewer.layer.name === 'Strokes' ? 'Labels' : 'Strokes'),
   };
   if (Object.hasOwn(actions, key)) {
     event.preventDefault();
@@ -270,12 +297,12 @@ addEventListener('keydown', event => {
 addEventListener('beforeunload', event => link.unsaved.length && event.preventDefault());
 
 viewer.setLayers([
-  {name: 'Labels', values: 'label', own: 'own', classes},
-  {name: 'Strokes', values: 'own', own: 'own', classes},
+  {name: 'Labels', term: 'Class', values: 'label', own: 'own', classes},
+  {name: 'Strokes', term: '', values: 'own', own: 'own', classes},
   {name: 'Confidence', values: 'confidence'},
-  {name: 'Surface'},
 ]);
 viewer.legend.onselect = choose;
+viewer.legend.decorate = (item, place) => item.prepend(element('kbd', {}, place < 9 ? place + 1 : ''));
 viewer.onshow = () => link.watch(group());
 setTool('brush');
 showStatus();

@@ -26,15 +26,18 @@ class PageRoutes:
 
     def __init__(self, session: Session, scene: Scene) -> None:
         self._session, self.finished = session, threading.Event()
-        script, style = _text('link.js') + _text('page.js'), _text('page.css')
+        script, style = (
+            ''.join(map(_text, ('link.js', 'doubt.js', 'page.js'))),
+            _text('page.css'),
+        )
         content = {'scene': scene.description, 'folder': str(session.job.folder)}
         page = page_html(f'Labelling {session.job.folder}', script, content, style)
         job, edit = session.job, session.edit
         actions: dict[str, Callable[[Request], Any]] = {
             'paint': lambda r: session.paint(_get(r, 'class', int), self._stroke(r)),
             'patch': lambda r: session.fill_patch(*self._click(r)),
-            'region': lambda r: session.fill_region(*self._click(r), *self._seen(r)),
-            'accept': lambda r: session.accept(*self._seen(r)),
+            'region': lambda r: session.fill_region(*self._click(r), _step(r)),
+            'accept': lambda r: session.accept(self._group(r), _step(r)),
             'undo': lambda r: [*map(session.names.index, self._known(edit(job.undo)))],
             'redo': lambda r: [*map(session.names.index, self._known(edit(job.redo)))],
             'add': lambda r: edit(job.add_class, _get(r, 'name', str)),
@@ -86,9 +89,6 @@ class PageRoutes:
             raise ValueError("'group' needs a mesh")
         return tuple(dict.fromkeys(meshes.tolist()))
 
-    def _seen(self, request: Request) -> tuple[Group, int]:
-        return self._group(request), _get(request, 'step', int)
-
     def _stroke(self, request: Request) -> dict[int, Array]:
         """``faces`` has a list for each mesh of ``group``."""
         group, lists = self._group(request), _get(request, 'faces', list)
@@ -97,11 +97,13 @@ class PageRoutes:
         sizes = (len(self._session.mesh(i).own) for i in group)
         return {i: _indices(x, n, 'face') for i, x, n in zip(group, lists, sizes)}
 
-    def _click(self, request: Request) -> tuple[int, int, int]:
-        [mesh] = _indices([request.get('mesh')], len(self._session.names), 'mesh')
+    def _click(self, request: Request) -> tuple[int, Group, int, int]:
+        group, mesh = self._group(request), _get(request, 'mesh', int)
+        if mesh not in group:
+            raise ValueError("'mesh' must be one of 'group'")
         size = len(self._session.mesh(mesh).own)
         [face] = _indices([request.get('face')], size, 'face')
-        return _get(request, 'class', int), int(mesh), int(face)
+        return _get(request, 'class', int), group, mesh, int(face)
 
 
 def _text(name: str) -> str:
@@ -116,6 +118,10 @@ def _get(request: Request, key: str, kind: type) -> Any:
     if type(request.get(key)) is not kind:
         raise ValueError(f"'{key}' must be of the type {kind.__name__}")
     return request[key]
+
+
+def _step(request: Request) -> int:
+    return _get(request, 'step', int)
 
 
 def _indices(values: Any, count: int, what: str) -> Array:

@@ -32,7 +32,8 @@ class Session:
         self.job, self.names, self._news = job, list(meshes), News()
         self._files = JobFiles(job, meshes, self._news, overwrite, up)
         self._follower = Follower(job, meshes, make_completer, self._news)
-        self._fills = lru_cache(8)(lambda i: Fills(meshes[self.names[i]]))
+        read = list(meshes.values())
+        self._fills = lru_cache(2)(lambda group: Fills([read[i] for i in group]))
         self._files.thread.start()
         self._follower.thread.start()
 
@@ -65,20 +66,23 @@ class Session:
     def paint(self, number: int, faces: Mapping[int, Array]) -> None:
         self.edit(self.job.paint, number, {self.names[i]: faces[i] for i in faces})
 
-    def fill_patch(self, number: int, mesh: int, face: int) -> None:
-        self.paint(number, {mesh: self._fills(mesh).patch(face)})
+    def fill_patch(self, number: int, group: Group, mesh: int, face: int) -> None:
+        faces = self._fills(group).patch(group.index(mesh), face)
+        self.paint(number, dict(zip(group, faces)))
 
     def fill_region(
-        self, number: int, mesh: int, face: int, group: Group, step: int
+        self, number: int, group: Group, mesh: int, face: int, step: int
     ) -> None:
         """Paints a connected region of one class, as it was on the screen."""
         with self._news:
-            ids = self.mesh(mesh).own
-            if seen := self._shown(group, step).get(mesh):
-                ids = np.where(ids >= 0, ids, seen[0])
-        if ids[face] < 0:
+            seen, ids = self._shown(group, step), []
+            for i in group:
+                own = self.mesh(i).own
+                ids.append(np.where(own >= 0, own, seen[i][0] if seen else -1))
+        if ids[group.index(mesh)][face] < 0:
             raise ValueError('this face has no class yet, and so no region')
-        self.paint(number, {mesh: self._fills(mesh).region(face, ids)})
+        faces = self._fills(group).region(group.index(mesh), face, ids)
+        self.paint(number, dict(zip(group, faces)))
 
     def accept(self, group: Group, step: int) -> None:
         """Takes the completion that was on the screen for truth."""
@@ -131,6 +135,6 @@ class Session:
             shown, arrays = self._shown(group, step), []
             for i in group:
                 own = self.mesh(i).own
-                ids, sure = shown.get(i, (own, own >= 0))
+                ids, sure = shown.get(i, (np.full_like(own, -1), own >= 0))
                 arrays += [job.places(own), job.places(ids), sure.astype(np.float32)]
             return state, arrays
