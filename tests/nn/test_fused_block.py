@@ -75,11 +75,11 @@ def test_memory_is_reused_only_after_its_backward_pass(block, inputs):
     x, *args = inputs
     _spare_memory._spare.clear()
     expected = torch.autograd.grad(block(*inputs).sin().sum(), block.token)
-    spare = {id(memory) for memory in _spare_memory._spare}
+    assert len(_spare_memory._spare) == 2  # One for each half.
     first = block(*inputs).sin().sum()
     block(2 * x, *args).sum().backward()
     assert torch.equal(*torch.autograd.grad(first, block.token), *expected)
-    assert spare and spare <= {id(memory) for memory in _spare_memory._spare}
+    assert len(_spare_memory._spare) == 4
     with torch.no_grad():
         block(*inputs)
     assert not _spare_memory._spare

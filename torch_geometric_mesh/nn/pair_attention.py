@@ -1,5 +1,4 @@
 from functools import lru_cache
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -47,9 +46,6 @@ class PairAttention(SparseAttention):
         self.out = torch.nn.Linear(channels + heads * edge_channels, channels)
         self.bias = torch.nn.Parameter(torch.empty(heads, edge_channels))
         self.reset_parameters()
-
-    def propagate(self, *args: Any, **kwargs: Any) -> Any:
-        return super().propagate(*args, **kwargs)  # See SurfaceConv for the reason.
 
     def reset_parameters(self) -> None:
         if hasattr(self, 'bias'):  # The base class calls this before there is one.

@@ -1,4 +1,5 @@
 import math
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -73,7 +74,6 @@ class SparseAttention(MessagePassing):
             edge_index = edge_index.edge_index
 
         def scatter(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-            # propagate_type: (query: Tensor, key: Tensor, value: Tensor)
             return self.propagate(
                 edge_index, query=query, key=key, value=value, size=size
             )
@@ -85,7 +85,7 @@ class SparseAttention(MessagePassing):
         return self.out(out.flatten(1).to(value.dtype))
 
     def _may_skip_messages(self) -> bool:
-        steps = ('message', 'aggregate', 'update')
+        steps = ('propagate', 'message', 'aggregate', 'update')
         return (
             self.backend == 'auto'
             and self.flow == 'source_to_target'
@@ -95,6 +95,14 @@ class SparseAttention(MessagePassing):
             )
             and not watches_messages(self)
         )
+
+    def propagate(self, *args: Any, **kwargs: Any) -> Any:
+        # PyG generates this method for each class that lacks its own, which is slow.
+        return super().propagate(*args, **kwargs)
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        cls.propagate = cls.propagate  # type: ignore[method-assign]
 
     def message(
         self,
