@@ -18,7 +18,7 @@ from ..utils.tensors import load_tensors, save_tensors
 
 CACHE_FOLDER = '.tgmesh-cache'
 
-_VERSION = 2
+_VERSION = 3
 
 
 def content_key(mesh: MeshData) -> str:

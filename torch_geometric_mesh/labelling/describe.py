@@ -14,7 +14,7 @@ from ..pipeline.recipes.scenes import _CONSTRUCTED, _needle_share
 from ..transforms.color_samples import vertex_colors
 from ..utils.arrays import Array
 from ..utils.files import PathLike
-from .face_nodes import constructed_nodes, shape_nodes
+from .face_nodes import constructed_nodes, shape_nodes, shape_template
 from .nodes import Nodes
 from .scan_nodes import cell_side, scan_nodes
 
@@ -32,6 +32,7 @@ class Describer:
         up: A scene's vertical; by default it is found for each mesh.
         colors: Whether any mesh has a texture or vertex colours.
         encoder: What describes those.
+        template: The first of several shapes.
     """
 
     method: str
@@ -39,6 +40,7 @@ class Describer:
     up: Vertical | None
     colors: bool
     encoder: MT.ImageEncoder | None
+    template: MT.MatchTemplate | None = None
 
     @classmethod
     def choose(
@@ -56,7 +58,8 @@ class Describer:
         if colors and encoder is not None and encoder != 'none':
             network = MT.ImageEncoder.pretrained(encoder)
         if kind == 'shape':
-            return cls('shape', 0, None, colors, network)
+            template = shape_template(meshes[0]) if len(meshes) > 1 else None
+            return cls('shape', 0, None, colors, network, template)
         if not colors and fmean(map(_needle_share, meshes)) > _CONSTRUCTED:
             return cls(
                 'constructed', median(map(face_size, meshes)) or 1, up, False, None
@@ -65,7 +68,7 @@ class Describer:
 
     def __call__(self, mesh: MeshData) -> Nodes:
         if self.method == 'shape':
-            return shape_nodes(mesh, self.colors, self.encoder)
+            return shape_nodes(mesh, self.colors, self.encoder, self.template)
         mesh = MT.Upright(self.up)(mesh)
         if self.method == 'constructed':
             return constructed_nodes(mesh, self.side)

@@ -4,7 +4,7 @@ import numpy as np
 
 from .. import transforms as MT
 from ..data import MeshData
-from ..geometry import face_adjacency, face_areas_normals, local_heights
+from ..geometry import face_adjacency, face_areas_normals, face_centroids, local_heights
 from ..geometry.pyramid import scene_pyramid, shape_pyramid
 from ..geometry.vertical import upright_rotation
 from ..utils.arrays import Array, to_array
@@ -12,16 +12,26 @@ from .nodes import Nodes, blurred, face_areas
 
 _MOST_FACES = 20_000
 _STEPS = (2, 10, 50, 200)  # On 10,000 faces.
+_INTRINSIC = 14  # The columns of the context that do not depend on the axes.
+_DIAGONALS = np.array([[1, 1, 1, 1, 0, 0], [1, -1, 0, 0, 1, 1], [0, 0, 1, -1, 1, -1]])
 _COLOR_EDGE = 30.0  # A clear change of colour, in 0..255.
 
 
-def shape_nodes(mesh: MeshData, colors: bool, encoder: MT.ImageEncoder | None) -> Nodes:
-    """The faces of a stand-in, described without regard to its pose and unit."""
-    mesh = MT.RepairSurface('shape')(mesh)
-    mesh = MT.ColorSamples()(mesh) if colors else mesh
-    mesh = MT.Simplify(_MOST_FACES, evenness=1e-2)(mesh)
-    in_file = _faces(mesh)[0]
-    mesh = MT.AlignAxes()(MT.NormalizeArea()(mesh))
+def shape_template(mesh: MeshData) -> MT.MatchTemplate:
+    """What gives the places on other shapes that correspond to those on this one."""
+    return MT.MatchTemplate.of(_aligned(_stand_in(mesh, False)))
+
+
+def shape_nodes(
+    mesh: MeshData,
+    colors: bool,
+    encoder: MT.ImageEncoder | None,
+    template: MT.MatchTemplate | None,
+) -> Nodes:
+    """The faces of a stand-in, described without regard to its pose and unit. Several
+    shapes need a ``template``, since the principal axes of one may be another's."""
+    mesh = _stand_in(mesh, colors)
+    in_file, mesh = _faces(mesh)[0], _aligned(mesh)
     nodes, normal = _faces(mesh)
     center, link, bend = nodes.center - to_array(mesh.origin), nodes.link, nodes.barrier
     steps = [max(round(n * mesh.num_nodes / 10_000), 1) for n in _STEPS]
@@ -37,10 +47,20 @@ def shape_nodes(mesh: MeshData, colors: bool, encoder: MT.ImageEncoder | None) -
             np.arcsinh(rise),
             np.sqrt(1.001 - np.linalg.norm(facing, axis=1, keepdims=True)),
             np.log(curvature / area + 0.5),
-            np.log(area),
         ]
-    columns += blurred(link, 1 / (1 + (bend / 0.2) ** 2), _context(mesh), steps[:1])
-    columns += [np.abs(center), np.abs(normal)]
+        columns += [np.log(area)] * (template is None)
+    context, places = _context(mesh), [np.abs(center), np.abs(normal)]
+    if template is not None:
+        place = to_array(face_centroids(template(mesh).vertex_place, mesh.face))
+        # Repeats and turned axes make the learners heed the place more.
+        context, places = (
+            context[:, :_INTRINSIC],
+            [np.abs(place), np.abs(place), place, place @ _DIAGONALS],
+        )
+    columns += [
+        *blurred(link, 1 / (1 + (bend / 0.2) ** 2), context, steps[:1]),
+        *places,
+    ]
 
     barrier = concave / (np.abs(bend).sum() / max(len(bend), 1) + 0.01)
     if colors:
@@ -54,6 +74,16 @@ def shape_nodes(mesh: MeshData, colors: bool, encoder: MT.ImageEncoder | None) -
         image = to_array(MT.ViewFeatures(encoder)(mesh).image.half())
     x = np.hstack(columns, dtype=np.float32)
     return in_file._replace(x=x, image=image, barrier=barrier)
+
+
+def _stand_in(mesh: MeshData, colors: bool) -> MeshData:
+    mesh = MT.RepairSurface('shape')(mesh)
+    mesh = MT.ColorSamples()(mesh) if colors else mesh
+    return MT.Simplify(_MOST_FACES, evenness=1e-2)(mesh)
+
+
+def _aligned(mesh: MeshData) -> MeshData:
+    return MT.AlignAxes()(MT.NormalizeArea()(mesh))
 
 
 def _context(mesh: MeshData) -> Array:

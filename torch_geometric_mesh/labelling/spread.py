@@ -15,7 +15,7 @@ from .nodes import Nodes, Seeds, blurred, symmetric
 
 _SHARPNESS = 5.5  # From scores to logits; the mean confidence then meets the accuracy.
 _PRIOR, _LEAST_SHARE = 0.1, 0.02
-_MOST_TRUST, _TRUST_ELSEWHERE = 40, 200
+_MOST_TRUST = 40
 
 
 def spread_on_scene(nodes: Nodes, seeds: Seeds, learner: Learner) -> Array:
@@ -36,11 +36,8 @@ def spread_on_scene(nodes: Nodes, seeds: Seeds, learner: Learner) -> Array:
 
 def spread_on_shape(nodes: Nodes, seeds: Seeds, learner: Learner) -> Array:
     """A random walk to the seeds (Grady, 2005), which hardly crosses a valley or a
-    change in the scores, and may stop anywhere to take the learner's class.
-
-    The learner is trusted more with more examples a class, and with more of them on
-    other shapes.
-    """
+    change in the scores, and may stop anywhere to take the learner's class. The more
+    examples a class has, the more the learner is trusted."""
     raw = learner(nodes.x, nodes.image)
     trust = min(learner.num_examples / raw.shape[1] / 10, _MOST_TRUST)
     weight = (nodes.border / (nodes.gap + 1e-30)).clip(0.2, 5)
@@ -49,8 +46,7 @@ def spread_on_shape(nodes: Nodes, seeds: Seeds, learner: Learner) -> Array:
     )
     links = symmetric(nodes.link, weight, len(raw))
 
-    elsewhere = max(1 - len(seeds.y) / learner.num_examples, 0)
-    stop = (trust + _TRUST_ELSEWHERE * elsewhere) * nodes.area / nodes.area.sum()
+    stop = trust * nodes.area / nodes.area.sum()
     ends = softmax(_SHARPNESS * raw, 1)
     stop[seeds.node], ends[seeds.node] = 1e3, seeds.y[:, None] == learner.classes
     matrix = (sp.diags_array(links.sum(1) + stop) - links).tocsc()
