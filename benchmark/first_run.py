@@ -5,6 +5,7 @@ and on a textured tile of the synthetic town. With --kernels it lists what was c
 """
 
 import argparse
+import compileall
 import json
 import os
 import subprocess
@@ -15,6 +16,7 @@ from pathlib import Path
 
 import trimesh
 
+import torch_geometric_mesh
 from torch_geometric_mesh.datasets import SyntheticTown
 from torch_geometric_mesh.io import write_labels, write_mesh
 
@@ -87,6 +89,8 @@ def main():
     parser.add_argument('--only', choices=inputs)
     parser.add_argument('--kernels', action='store_true')
     args = parser.parse_args()
+    # As pip does, so that Python's own compiling is no part of the first run.
+    compileall.compile_dir(torch_geometric_mesh.__path__[0], quiet=1)
     for name in [args.only] if args.only else inputs:
         with tempfile.TemporaryDirectory() as root:
             Path(root, 'meshes').mkdir()

@@ -45,7 +45,7 @@ class Method(NamedTuple):
 METHODS = {
     'forest': Method('herault', 'random forest', (None,)),
     'unet': Method('herault', 'U-Net from ResNet-18', (15, 50, 150)),
-    'scenes': Method('herault', OURS, (3, 10, 40)),
+    'scenes': Method('herault', OURS, (5, 15, 40)),
     'pointnet': Method('teeth', 'PointNet++', (10, 30, 100)),
     'shapes': Method('teeth', OURS, (3, 10, 30)),
 }

@@ -27,7 +27,8 @@ class SyntheticTown(Hessigheim3D):
     It has H3D's 11 classes, two atlases a tile, UTM coordinates, vertices split at
     seams, non-manifold edges and unlabelled faces. Like a photogrammetric mesh, it has
     irregular triangles, noise, rounded corners, shadows, and colours and forms that
-    classes share. It is still far simpler than a real town, and scores on it are higher.
+    classes share. It is still far simpler than a real town, and scores on it are
+    higher.
 
     Args:
         num_tiles: How many tiles of 52 x 52 m train, validate and test.
