@@ -140,8 +140,8 @@ def _mean_angles(normal: Array, side: Array, ptr: Array) -> Array:
                 j += 1
                 if j - i > MAX_NEIGHBORS // 2:  # Skips to where the ring closes.
                     j = max(j, i + end - first - MAX_NEIGHBORS // 2)
-    for s in range(len(total)):
-        total[s] /= np.float32(max(count[s], 1))
+    for i in range(len(total)):
+        total[i] /= np.float32(max(count[i], 1))
     return total
 
 
