@@ -10,7 +10,6 @@ from torch_geometric.utils import scatter
 
 from ..data import MeshData
 from ..geometry.vertical import Vertical
-from ..geometry.weld import used_bounds
 from ..io.texture import texture_exists
 from ..pipeline.checkpoint import as_segmenter
 from ..pipeline.cleanup import CleanParts
@@ -20,12 +19,12 @@ from ..pipeline.segmenter import Segmenter, likeliest
 from ..pipeline.suitability import check_scene_options
 from ..transforms.color_samples import vertex_colors
 from ..transforms.image_encoder import DEFAULT_ENCODER
-from ..utils.arrays import Array, mesh_arrays, to_array
+from ..utils.arrays import Array, to_array
 from ..utils.errors import Message, Option, naming
 from ..utils.files import PathLike
 from ..utils.fingerprint import fingerprint
 from ..utils.kernel import thread_stream
-from .cache import cached, content_key
+from .cache import cached
 from .correct import Corrector
 from .describe import Describer, on_one_scale
 from .doubts import Doubt, find_doubts
@@ -34,6 +33,7 @@ from .model_labels import ModelLabels
 from .nodes import Nodes, face_areas, find_seeds
 from .spread import spread_on_scene, spread_on_shape
 from .survey import Surface, surfaces
+from .tiles import Tiles
 
 _SUREST = 0.9999  # Of a guess; the user's own labels have 1.
 _AT_ONCE = 4  # Meshes.
@@ -111,21 +111,18 @@ class Completer:
         self.kind = kind or (kind_of(meshes) if up is None else 'scene') or 'shape'
         describer = Describer.choose(meshes, self.kind, up, encoder)
         self._method, self._colors = describer.method, describer.colors
-        keys, options = [*map(content_key, meshes)], fingerprint(describer)
-        boxes = np.array(
-            [used_bounds(*mesh_arrays(m.coordinates(), m.face)) for m in meshes]
-        )
+        tiles, options = Tiles(meshes), fingerprint(describer)
         self._model, self.model_classes = None, None
         if segmenter is not None:
-            self._model = ModelLabels(segmenter, meshes, keys, boxes, scale, up)
+            self._model = ModelLabels(segmenter, tiles, scale, up)
             self.model_classes = segmenter.classes
 
         def describe(i: int) -> Nodes:
             with naming(files[i]):
                 if self._model is not None:
                     self._model.predict(i, cache)
-                key = keys[i], options
-                return Nodes(*cached(cache, key, lambda: describer(meshes[i])))
+                key = tiles.key(i, describer.margin), options
+                return Nodes(*cached(cache, key, lambda: describer(tiles, i)))
 
         parts = []
         for nodes in thread_stream(describe, range(len(meshes)), _AT_ONCE):
@@ -135,7 +132,7 @@ class Completer:
         parts = on_one_scale(parts)
         if self._model is not None:
             parts = [*map(self._model.appended, range(len(parts)), parts)]
-        self.surfaces = surfaces(parts, boxes, self.kind == 'scene')
+        self.surfaces = surfaces(parts, tiles.boxes, self.kind == 'scene')
         self._areas = [face_areas(mesh) for mesh in meshes]
         self.groups = [surface.meshes for surface in self.surfaces]
 

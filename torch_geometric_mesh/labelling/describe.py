@@ -8,6 +8,7 @@ import numpy as np
 
 from .. import transforms as MT
 from ..data import MeshData
+from ..data.join import join_meshes
 from ..geometry.vertical import Vertical
 from ..pipeline.preparation import face_size
 from ..pipeline.recipes.scenes import _CONSTRUCTED, _needle_share
@@ -17,9 +18,11 @@ from ..utils.files import PathLike
 from .face_nodes import constructed_nodes, shape_nodes, shape_template
 from .nodes import Nodes
 from .scan_nodes import cell_side, scan_nodes
+from .tiles import Tiles
 
 _SAMPLE = 8000  # Nodes.
 _COMPONENTS = 48
+_CONTEXT = 24  # In cells, or in faces.
 
 
 @dataclass
@@ -66,13 +69,43 @@ class Describer:
             )
         return cls('scan', cell_side(meshes), up, colors, network)
 
-    def __call__(self, mesh: MeshData) -> Nodes:
+    @property
+    def margin(self) -> float:
+        """How far a tile's features see into its neighbours."""
+        return _CONTEXT * self.side
+
+    def __call__(self, tiles: Tiles, number: int) -> Nodes:
+        mesh = tiles.meshes[number]
         if self.method == 'shape':
             return shape_nodes(mesh, self.colors, self.encoder, self.template)
-        mesh = MT.Upright(self.up)(mesh)
+        # Joining a neighbour that lacks vertex colours would take them from the mesh.
+        around = [
+            part
+            for part in tiles.around(number, self.margin)
+            if vertex_colors(part) is not None or vertex_colors(mesh) is None
+        ]
+        seen = MT.Upright(self.up)(join_meshes([mesh, *around]) if around else mesh)
         if self.method == 'constructed':
-            return constructed_nodes(mesh, self.side)
-        return scan_nodes(mesh, self.side, self.encoder)
+            nodes = constructed_nodes(seen, self.side)
+        else:
+            nodes = scan_nodes(seen, self.side, self.encoder)
+        return _cropped(nodes, mesh.num_nodes, tiles.boxes[number]) if around else nodes
+
+
+def _cropped(nodes: Nodes, num_faces: int, box: Array) -> Nodes:
+    """The nodes of the first so many faces, and those without a face in their box."""
+    own, others = np.split(nodes.source, [num_faces])
+    kept = ((nodes.center >= box[0]) & (nodes.center <= box[1])).all(1)
+    kept[others] = False
+    kept[own] = True
+    number, linked = kept.cumsum() - 1, kept[nodes.link].all(0)
+    return Nodes(
+        *(values[kept] for values in (nodes.center, nodes.area, nodes.x, nodes.image)),
+        number[nodes.link[:, linked]],
+        nodes.border[linked],
+        nodes.barrier[linked],
+        number[own],
+    )
 
 
 def on_one_scale(parts: Sequence[Nodes]) -> list[Nodes]:

@@ -1,20 +1,16 @@
-from collections.abc import Sequence
 from dataclasses import asdict
 
 import numpy as np
 import scipy.sparse as sp
-import torch
 
-from ..data import MeshData
 from ..geometry.vertical import Vertical
-from ..pipeline.regions import faces_near
 from ..pipeline.segmenter import Segmenter
-from ..training.neighbors import beside
 from ..utils.arrays import Array, to_array
 from ..utils.files import PathLike
 from ..utils.fingerprint import fingerprint
 from .cache import cached
 from .nodes import Nodes, face_areas, mean_by
+from .tiles import Tiles
 
 _WEIGHT = 3  # Gives a column of confidences about the deviation of a statistic.
 
@@ -24,9 +20,7 @@ class ModelLabels:
 
     Args:
         segmenter: The model.
-        meshes: The meshes.
-        keys: Their :func:`content_key`.
-        boxes: Their lowest and highest coordinates, ``[M, 2, 3]``.
+        tiles: The meshes.
         scale: See :meth:`Segmenter.predict`.
         up: Likewise.
     """
@@ -34,38 +28,36 @@ class ModelLabels:
     def __init__(
         self,
         segmenter: Segmenter,
-        meshes: Sequence[MeshData],
-        keys: Sequence[str],
-        boxes: Array,
+        tiles: Tiles,
         scale: float | None,
         up: Vertical | None,
     ) -> None:
         self.names = segmenter.classes.names
         self.predictions: dict[int, list[Array]] = {}
         self._segmenter, self._options = segmenter.eval(), (scale, up)
-        self._meshes, self._keys, self._boxes = meshes, keys, boxes
+        self._tiles = tiles
         self._margin = segmenter.recipe.context / (scale or 1)
         state = segmenter.state_dict(), segmenter.recipe, asdict(segmenter.calibration)
         self._key = fingerprint((state, self._options))
 
     def predict(self, number: int, cache: PathLike | None) -> None:
         """Sets ``predictions[number]``: each triangle's class and confidence."""
-        others = beside(self._boxes, number, self._margin) if self._margin else []
-        mesh, box = self._meshes[number], torch.from_numpy(self._boxes[number])
+        mesh = self._tiles.meshes[number]
 
         def compute() -> list[Array]:
-            around = [faces_near(self._meshes[i], box, self._margin) for i in others]
-            return [
-                *map(to_array, self._segmenter.predict(mesh, *self._options, around))
-            ]
+            around = self._tiles.around(number, self._margin)
+            predicted = self._segmenter.predict(mesh, *self._options, around)
+            return [*map(to_array, predicted)]
 
-        seen = [self._keys[i] for i in (number, *others)], mesh.get('channels')
+        seen = self._tiles.key(number, self._margin), mesh.get('channels')
         self.predictions[number] = cached(cache, (self._key, seen), compute)
 
     def appended(self, number: int, nodes: Nodes) -> Nodes:
         """With further columns in ``x``: the model's confidence in each class."""
         y, confidence = self.predictions[number]
-        mean = mean_by(nodes.source, face_areas(self._meshes[number]), len(nodes.area))
+        mean = mean_by(
+            nodes.source, face_areas(self._tiles.meshes[number]), len(nodes.area)
+        )
         faces = sp.csr_array(
             (confidence, (np.arange(len(y)), y)), (len(y), len(self.names))
         )

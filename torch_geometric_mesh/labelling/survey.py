@@ -77,25 +77,11 @@ def _joined(parts: Sequence[Nodes], boxes: Array) -> Nodes:
     ]
     seam = np.concatenate(seams, 1)
     center, area, x, image, _, border, barrier, _ = zip(*parts)
-    # A seam is as much of a barrier as the usual link whose ends differ as much.
-    features, inner = np.concatenate(x), np.concatenate(links, 1)
-    barriers = np.concatenate(barrier)
-    step = 1 + inner.shape[1] // 5000
-    change, usual = (
-        np.linalg.norm(np.subtract(*features[ends]), axis=1)
-        for ends in (seam, inner[:, ::step])
-    )
-    across = np.ones(len(change))
-    if len(usual):
-        across = np.interp(change, np.sort(usual), np.sort(barriers[::step]))
     return Nodes(
-        np.concatenate(center),
-        np.concatenate(area),
-        features,
-        np.concatenate(image),
-        np.concatenate([inner, seam], 1),
-        np.concatenate([*border, np.full(len(across), width / 2)]),
-        np.concatenate([barriers, across]),
+        *map(np.concatenate, (center, area, x, image)),
+        np.concatenate([*links, seam], 1),
+        np.concatenate([*border, np.full(seam.shape[1], width / 2)]),
+        np.concatenate([*barrier, np.zeros(seam.shape[1])]),
         np.concatenate([part.source + start for part, start in zip(parts, first)]),
     )
 
