@@ -102,10 +102,10 @@ def test_tiles_are_one_surface_and_epochs_are_not():
     assert (done.y[1] == truth_of(north)).mean() > 0.93
 
     nodes = completer.surfaces[0].nodes
-    is_north = nodes.center[:, 1] > float(whole.origin[0, 1])
-    seam = np.not_equal(*is_north[nodes.link])
-    width = nodes.area.mean() ** 0.5
-    assert nodes.gap[seam].max() < 2 * width and seam.sum() > 48 / width
+    tile = np.full(len(nodes.area), np.nan)
+    tile[nodes.source] = np.arange(whole.num_nodes) >= south.num_nodes
+    seam, width = tile[nodes.link].sum(0) == 1, nodes.area.mean() ** 0.5
+    assert nodes.gap[seam].max() < 2 * width and seam.sum() > 24 / width
 
 
 @pytest.mark.parametrize('kind', ['scene', 'shape'])

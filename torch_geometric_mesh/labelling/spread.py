@@ -15,7 +15,7 @@ from .nodes import Nodes, Seeds, blurred, symmetric
 
 _SHARPNESS = 5.5  # From scores to logits; the mean confidence then meets the accuracy.
 _PRIOR, _LEAST_SHARE = 0.1, 0.02
-_MOST_TRUST = 40
+_MOST_TRUST, _TRUST_ELSEWHERE = 40, 15
 
 
 def spread_on_scene(nodes: Nodes, seeds: Seeds, learner: Learner) -> Array:
@@ -40,6 +40,8 @@ def spread_on_shape(nodes: Nodes, seeds: Seeds, learner: Learner) -> Array:
     examples a class has, the more the learner is trusted."""
     raw = learner(nodes.x, nodes.image)
     trust = min(learner.num_examples / raw.shape[1] / 10, _MOST_TRUST)
+    # A shape with few of the seeds has little but the learner to go by.
+    trust = max(trust, _TRUST_ELSEWHERE * (1 - len(seeds.y) / learner.num_examples))
     weight = (nodes.border / (nodes.gap + 1e-30)).clip(0.2, 5)
     weight *= (np.exp(-3 * nodes.barrier) + 1e-4) / (
         1 + 15 * trust * change(nodes, raw)
