@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from statistics import fmean, median
+from statistics import median
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from ..data import MeshData
 from ..data.join import join_meshes
 from ..geometry.vertical import Vertical
 from ..pipeline.preparation import face_size
-from ..pipeline.recipes.scenes import _CONSTRUCTED, _needle_share
+from ..pipeline.recipes.scenes import is_constructed
 from ..transforms.color_samples import vertex_colors
 from ..utils.arrays import Array
 from ..utils.files import PathLike
@@ -63,7 +63,7 @@ class Describer:
         if kind == 'shape':
             template = shape_template(meshes[0]) if len(meshes) > 1 else None
             return cls('shape', 0, None, colors, network, template)
-        if not colors and fmean(map(_needle_share, meshes)) > _CONSTRUCTED:
+        if not colors and is_constructed(meshes):
             return cls(
                 'constructed', median(map(face_size, meshes)) or 1, up, False, None
             )

@@ -69,6 +69,8 @@ class Processing:
             with none of them gets a warning.
         context: How far into the neighbouring tiles of a survey prediction looks, in
             the meshes' unit.
+        texel_size: The side of a texture's pixel on the training scenes, or 0. It tells
+            a scene in feet from a coarser one in metres.
     """
 
     prepare: list[Any] = field(default_factory=list)
@@ -80,6 +82,7 @@ class Processing:
     cleanup: list[Any] = field(default_factory=list)
     colors: tuple[str, ...] = ()
     context: float = 0.0
+    texel_size: float = 0.0
 
 
 @dataclass(kw_only=True)

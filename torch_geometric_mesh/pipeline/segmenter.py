@@ -135,7 +135,7 @@ class Segmenter(torch.nn.Module):
         mesh = without(raw_inputs(data), 'y')
         check_colors(mesh, self.recipe.colors)
         if scale is None and self.recipe.kind == 'scene' and self.face_size > 0:
-            check_unit(mesh, self.face_size)
+            check_unit(mesh, self.face_size, self.recipe.texel_size)
         if not self.recipe.context or mesh.num_nodes <= 5 * REGION_FACES:
             return self._predict(mesh, scale, up, context)
 

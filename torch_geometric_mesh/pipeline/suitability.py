@@ -6,12 +6,14 @@ from ..data import MeshData
 from ..geometry import face_areas_normals
 from ..geometry.earth import refuse_degrees
 from ..geometry.vertical import Vertical, parse_vertical
+from ..io.texture import read_texture
 from ..transforms.color_samples import vertex_colors
 from ..utils.errors import Message, Option, warn
 from .preparation import face_size
 
 _MOST_RATIO = 20  # Of face sizes, beyond which another unit is the likelier cause.
 _LEAST_FACES = 20_000  # Of the training size, that the area of a finer scan must hold.
+_FOOT, _TOLERANCE = 0.3048, 0.2
 
 
 def check_scene_options(scale: float | None, up: Vertical | None) -> None:
@@ -21,20 +23,33 @@ def check_scene_options(scale: float | None, up: Vertical | None) -> None:
         parse_vertical(up)
 
 
-def check_unit(mesh: MeshData, trained_size: float) -> None:
+def check_unit(mesh: MeshData, trained_face: float, trained_texel: float) -> None:
     """Refuses a scene that seems to be in another unit than the training data.
 
     Args:
         mesh: The scene.
-        trained_size: The side of a typical training face.
+        trained_face: The side of a typical training face.
+        trained_texel: The :func:`texel_size` of the training data.
     """
-    ratio = face_size(mesh) / trained_size
-    if ratio == 0 or 1 / _MOST_RATIO < ratio < _MOST_RATIO:
+    ratio = face_size(mesh) / trained_face
+    if ratio == 0:
         return
-    refuse_degrees(mesh.coordinates(), mesh.face)
-    area = float(face_areas_normals(mesh.pos, mesh.face)[0].sum())
-    if ratio < 1 and area > _LEAST_FACES * trained_size**2:
-        return
+    if 1 / _MOST_RATIO < ratio < _MOST_RATIO:
+        # Remeshing changes the faces alone, and another unit changes the texels too.
+        factor = _FOOT if ratio < 1 else 1 / _FOOT
+        if not (
+            math.isclose(ratio, factor, rel_tol=_TOLERANCE)
+            and trained_texel > 0
+            and math.isclose(
+                texel_size(mesh), factor * trained_texel, rel_tol=_TOLERANCE
+            )
+        ):
+            return
+    else:
+        refuse_degrees(mesh.coordinates(), mesh.face)
+        area = float(face_areas_normals(mesh.pos, mesh.face)[0].sum())
+        if ratio < 1 and area > _LEAST_FACES * trained_face**2:
+            return
     raise ValueError(
         Message(
             f"the mesh's faces are {ratio:.3g} times the size of those that the model "
@@ -46,6 +61,21 @@ def check_unit(mesh: MeshData, trained_size: float) -> None:
             ' if the units are the same',
         )
     )
+
+
+def texel_size(mesh: MeshData) -> float:
+    """The typical side of a pixel of the most used texture, on the surface and in the
+    mesh's unit; 0 without a texture."""
+    if not mesh.get('texture_paths') or mesh.texture_id.max() < 0:
+        return 0.0
+    number = int(mesh.texture_id[mesh.texture_id >= 0].bincount().argmax())
+    faces = (mesh.texture_id == number).nonzero().view(-1)
+    faces = faces[:: 1 + len(faces) // 20_000]
+    height, width, _ = read_texture(mesh.texture_paths[number]).shape
+    uv = mesh.uv[faces].double()
+    pixels = (uv[:, 1:] - uv[:, :1]).det().abs() * (height * width / 2)
+    area = face_areas_normals(mesh.pos, mesh.face[:, faces])[0]
+    return float((area / pixels).nanmedian().sqrt().nan_to_num(0, 0))
 
 
 def check_colors(mesh: MeshData, colors: tuple[str, ...]) -> None:

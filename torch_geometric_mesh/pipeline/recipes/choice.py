@@ -59,5 +59,5 @@ def choose_recipe(
         axis = int(abs(vertical).argmax())
     size = median(map(face_size, meshes)) or 1.0
     textured = texture and any(mesh.get('texture_paths') for mesh in meshes)
-    traits = Traits(kind, axis, size, textured, meshes=meshes, **known)
+    traits = Traits(kind, axis, size, textured, meshes=meshes, vertical=up, **known)
     return RECIPES[name or 'surfaceformer'](traits)

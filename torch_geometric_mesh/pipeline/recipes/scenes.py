@@ -1,14 +1,18 @@
+from collections.abc import Sequence
 from statistics import fmean
 
+import torch
 import torch_geometric.transforms as T
 
 from ... import transforms as MT
 from ...data import MeshData
 from ...geometry import face_areas_normals, find_vertical
+from ...geometry.vertical import Vertical, parse_vertical
 from ...nn import SurfaceFormer
 from ..cell_tiles import CellTiles
 from ..cleanup import CleanParts
 from ..recipe import Recipe
+from ..suitability import texel_size
 from ..tiling import ClusterTiles
 from .cell_size import cell_size
 from .traits import Traits
@@ -22,10 +26,14 @@ _CONSTRUCTED = 0.2  # Scans have under a tenth of needles, and city models far m
 def for_scenes(data: Traits) -> Recipe:
     """SurfaceFormer on crops of scenes. Its finest level is cells of a fixed size, or
     the faces of a constructed model that has nothing but its geometry."""
-    is_bare = data.meshes and not (data.colors or data.inputs)
-    if is_bare and fmean(map(_needle_share, data.meshes)) > _CONSTRUCTED:
+    if not (data.colors or data.inputs) and is_constructed(data.meshes):
         return on_faces(data)
     return on_cells(data, cell_size(data))
+
+
+def is_constructed(meshes: Sequence[MeshData]) -> bool:
+    """Whether scenes were modelled and not scanned, judged by their thin triangles."""
+    return bool(meshes) and fmean(map(_needle_share, meshes)) > _CONSTRUCTED
 
 
 def _needle_share(mesh: MeshData) -> float:
@@ -35,13 +43,14 @@ def _needle_share(mesh: MeshData) -> float:
     return float((longest > 10 * face_areas_normals(mesh.pos, face)[0]).float().mean())
 
 
-def _wall_share(mesh: MeshData) -> float:
+def _wall_share(mesh: MeshData, up: Vertical | None) -> float:
     """The share of the labelled area that is steeper than 75 degrees."""
     step = 1 + mesh.num_nodes // 20_000
     pos, face = mesh.coordinates(), mesh.face[:, ::step]
     area, normal = face_areas_normals(pos, face)
     area = area * (mesh.y[::step] >= 0) if 'y' in mesh else area
-    is_wall = (normal @ find_vertical(pos, mesh.face).to(normal)).abs() < 0.26
+    vertical = find_vertical(pos, mesh.face) if up is None else parse_vertical(up)
+    is_wall = (normal @ torch.as_tensor(vertical).to(normal)).abs() < 0.26
     return float(area[is_wall].sum() / area.sum().clamp(min=1e-30))
 
 
@@ -49,7 +58,9 @@ def on_cells(data: Traits, size: float) -> Recipe:
     """For scans."""
     encoder = data.image_encoder()
     # Oblique views double the encoder's time, which only labelled walls repay.
-    has_walls = (_wall_share(mesh) > _LEAST_WALLS for mesh in data.meshes)
+    has_walls = (
+        _wall_share(mesh, data.vertical) > _LEAST_WALLS for mesh in data.meshes
+    )
     sides = encoder is not None and (not data.meshes or any(has_walls))
     # A short run underfits, and a long one learns its few scenes by heart.
     is_long = data.effort >= _LONG
@@ -88,6 +99,7 @@ def on_cells(data: Traits, size: float) -> Recipe:
         finish=[MT.CellPyramid(depth)],
         tiling=CellTiles(),
         context=_CONTEXT * size,
+        texel_size=texel_size(data.meshes[0]) if data.meshes and data.textured else 0.0,
         cleanup=[CleanParts(1.0, size**2, colors=bool(data.colors))],
         colors=data.colors,
         batch_size=data.batch_size(crops),

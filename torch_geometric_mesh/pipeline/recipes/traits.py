@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 from ... import transforms as MT
 from ...data import MeshData
+from ...geometry.vertical import Vertical
 from ...utils.errors import Message, Option
 from ...utils.files import PathLike
 
@@ -27,6 +28,7 @@ class Traits(NamedTuple):
         encoder: The image encoder for coloured meshes, as
             :meth:`transforms.ImageEncoder.pretrained` takes it, or ``None``.
         meshes: A few of them, spread over the set: raw, with their classes in ``y``.
+        vertical: The vertical of all scenes, if the user has given one.
     """
 
     kind: str
@@ -43,6 +45,7 @@ class Traits(NamedTuple):
     num_classes: int = 2
     meshes: Sequence[MeshData] = ()
     encoder: PathLike | None = None
+    vertical: Vertical | None = None
 
     @property
     def colors(self) -> tuple[str, ...]:

@@ -1,0 +1,42 @@
+from dataclasses import replace
+
+import pytest
+import torch
+from meshes import grid
+from PIL import Image
+
+from torch_geometric_mesh.data import as_mesh
+from torch_geometric_mesh.pipeline.preparation import face_size, scaled
+from torch_geometric_mesh.pipeline.recipes import choose_recipe
+from torch_geometric_mesh.pipeline.suitability import check_unit, texel_size
+
+
+@pytest.fixture
+def field(tmp_path):
+    """A square of side 30 under a photograph of 120 pixels, with squares of a side."""
+    Image.new('RGB', (120, 120)).save(tmp_path / 'field.png')
+
+    def make(side):
+        mesh = scaled(as_mesh(grid(30 // side, 30 // side)), side)
+        mesh.uv = mesh.pos[mesh.face.T, :2] / 30
+        mesh.texture_id = torch.zeros(mesh.num_nodes, dtype=torch.long)
+        mesh.texture_paths = [str(tmp_path / 'field.png')]
+        return mesh
+
+    return make
+
+
+def test_a_recipe_for_scenes_knows_the_size_of_a_texel(field):
+    assert [texel_size(field(n)) for n in (1, 3)] == pytest.approx([0.25, 0.25])
+    assert texel_size(as_mesh(grid(3, 3))) == 0
+    recipe = choose_recipe([field(1)], kind='scene')
+    assert recipe.texel_size == pytest.approx(0.25)
+    assert recipe != replace(recipe, texel_size=0.0)
+
+
+@pytest.mark.parametrize('factor', [0.3048, 1 / 0.3048])
+def test_feet_and_metres_are_told_from_remeshing(field, factor):
+    with pytest.raises(ValueError, match=r"another unit.*'scale'"):
+        check_unit(scaled(field(1), factor), face_size(field(1)), 0.25)
+    trained, given = (field(3), field(1)) if factor < 1 else (field(1), field(3))
+    check_unit(given, face_size(trained), 0.25)
