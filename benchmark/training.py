@@ -6,6 +6,7 @@ without validation. One core and two take turns, and each figure is over all rou
 """
 
 import argparse
+import shutil
 import statistics
 import subprocess
 import sys
@@ -115,10 +116,13 @@ def time_start(rounds, folder):
     }
     times = {name: [] for name in programs}
     for name in [*programs] * (1 + rounds):
+        shutil.rmtree(f'{model}.run', ignore_errors=True)  # It has a cache.
         begin = time.monotonic()
         command = [sys.executable, '-c', *map(str, programs[name])]
-        text = subprocess.check_output(command, stderr=subprocess.DEVNULL)
-        times[name].append((float(text) - begin, time.monotonic() - begin))
+        result = subprocess.run(command, capture_output=True, text=True)
+        if result.returncode:
+            raise SystemExit(result.stderr)
+        times[name].append((float(result.stdout) - begin, time.monotonic() - begin))
     # The first round may compile.
     medians = {k: [*map(statistics.median, zip(*v[1:]))] for k, v in times.items()}
     imported, ended = medians.pop('import')

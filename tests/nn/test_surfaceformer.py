@@ -5,7 +5,7 @@ from meshes import grid, moved, pear, terraces
 from torch_geometric.data import Batch
 
 import torch_geometric_mesh.transforms as MT
-from torch_geometric_mesh.nn import PairAttention, SurfaceConv, SurfaceFormer
+from torch_geometric_mesh.nn import PairAttention, PairBlock, SurfaceConv, SurfaceFormer
 
 BOTH = [MT.ShapePyramid(40, 10), MT.ScenePyramid()]
 
@@ -91,9 +91,16 @@ def test_a_block_has_the_values_and_gradients_of_its_plain_formula():
     )
 
 
+@pytest.mark.parametrize('shapes', [1, 3])
 @pytest.mark.parametrize('is_sorted', [True, False])
-def test_attention_among_all_nodes_of_each_shape_is_scatter(is_sorted):
-    edges = torch.block_diag(*[torch.ones(5, 5)] * 3).nonzero().T.flip(0)
-    edges = edges if is_sorted else edges[:, torch.randperm(75)]
-    x, attr = torch.randn(15, 20).double(), torch.randn(75, 8).double()
-    assert_backends_agree(lambda name: PairAttention(20, backend=name), x, edges, attr)
+def test_a_block_among_all_nodes_of_each_shape_is_scatter(is_sorted, shapes):
+    def build(backend):
+        block = PairBlock(20, backend=backend)
+        for parameter in block.parameters():  # Biases and norms start out trivial.
+            parameter.data += 0.1 * torch.randn_like(parameter)
+        return block
+
+    edges = torch.block_diag(*[torch.ones(5, 5)] * shapes).nonzero().T.flip(0)
+    edges = edges if is_sorted else edges[:, torch.randperm(25 * shapes)]
+    x, attr = torch.randn(5 * shapes, 20).double(), torch.randn(25 * shapes, 8).double()
+    assert_backends_agree(build, x, edges, attr)

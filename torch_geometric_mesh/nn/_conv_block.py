@@ -5,9 +5,17 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from ..utils.arrays import Array, to_array
-from ._basics import mlp
+from ._basics import is_eager, mlp
 from ._conv_kernels import LANES, convolve, convolve_back
 from .surface_conv import SurfaceConv, link_arrays
+
+
+def is_plain(x: Tensor) -> bool:
+    """Whether a block on ``x`` runs eagerly on a CPU, in single or double precision."""
+    is_exact = x.dtype in (torch.float32, torch.float64)
+    return (
+        is_eager(x) and x.is_cpu and is_exact and not torch.is_autocast_enabled('cpu')
+    )
 
 
 class ConvBlock(torch.nn.Module):
@@ -22,9 +30,8 @@ class ConvBlock(torch.nn.Module):
     def forward(self, x: Tensor, edge_index: Tensor, edge_attr: Tensor) -> Tensor:
         conv = self.conv
         if (
-            not (torch.compiler.is_compiling() or torch.is_autocast_enabled('cpu'))
+            is_plain(x)
             and conv.is_fused(x, edge_index, edge_attr)
-            and x.dtype in (torch.float32, torch.float64)
             and x.size(1) % LANES == 0
         ):
             first, _, second = self.mlp

@@ -1,14 +1,14 @@
-from functools import lru_cache
-
 import torch
 from torch import Tensor
 from torch_geometric.utils import scatter, softmax
 
+from ._basics import has_hooks
+from ._conv_block import is_plain
+from ._group_block import GroupBlock, is_in_groups
 from .sparse_attention import SparseAttention
 from .transformer_block import TransformerBlock
 
 _DENSE_RATIO = 16  # Up to so many pairs for each edge, a matrix is the faster way.
-_LARGEST_GROUP = 256
 
 
 class PairAttention(SparseAttention):
@@ -61,18 +61,14 @@ class PairAttention(SparseAttention):
             layer(x).unflatten(1, (self.heads, -1)).to(dtype)
             for layer in (self.query, self.key, self.value)
         )
-        attr, is_auto = edge_attr.to(dtype), self.backend == 'auto'
+        query, attr = query * query.size(2) ** -0.5, edge_attr.to(dtype)
+        is_dense = self.backend == 'auto' and len(x) ** 2 <= _DENSE_RATIO * len(attr)
         with torch.autocast(x.device.type, enabled=False):
-            bias = self.bias.to(dtype).mm(attr.T)
-            if is_auto and _is_in_groups(edge_index, len(x)):
-                out, seen = _on_groups(query, key, value, attr, bias)
-            else:
-                is_dense = is_auto and len(x) ** 2 <= _DENSE_RATIO * len(attr)
-                attend = _on_matrix if is_dense else _on_edges
-                query = query * query.size(2) ** -0.5
-                out, weight = attend(query, key, value, edge_index, bias)
-                seen = weight.T.contiguous()[:, :, None] * attr[:, None]
-                seen = scatter(seen.flatten(1), edge_index[1], 0, len(x))
+            bias = self.bias.to(dtype) @ attr.T
+            attend = _on_matrix if is_dense else _on_edges
+            out, weight = attend(query, key, value, edge_index, bias)
+            seen = weight.T.contiguous()[:, :, None] * attr[:, None]
+            seen = scatter(seen.flatten(1), edge_index[1], 0, len(x))
         return self.out(torch.cat([out.flatten(1), seen], dim=1).to(x.dtype))
 
 
@@ -95,40 +91,24 @@ class PairBlock(TransformerBlock):
             layer.reset_parameters()  # type: ignore[operator]
 
     def forward(self, x: Tensor, edge_index: Tensor, edge_attr: Tensor) -> Tensor:  # type: ignore[override]
-        return self.around(x, lambda h: self.attention(h, edge_index, edge_attr))
+        if not self._is_fused(x, edge_index, edge_attr):
+            return self.around(x, lambda h: self.attention(h, edge_index, edge_attr))
+        attention, (first, _, second) = self.attention, self.mlp
+        layers = attention.query, attention.key, attention.value, attention.out
+        layers += first, second, self.norm1, self.norm2  # type: ignore[assignment]
+        weights = [w for a in layers for w in (a.weight, a.bias) if w is not None]
+        return GroupBlock.apply(x, edge_attr, self.norm1.eps, attention.bias, *weights)
 
-
-def _is_in_groups(edge_index: Tensor, size: int) -> bool:
-    """Whether the edges link all pairs within equal runs of nodes, by target and then
-    by source, as those of a batch of shapes do. A GPU would have to be waited for."""
-    if torch.compiler.is_compiling() or not edge_index.is_cpu or not size:
-        return False
-    group, rest = divmod(edge_index.size(1), size)
-    fits = group > 0 and not rest and not size % group and group <= _LARGEST_GROUP
-    return fits and edge_index.equal(_group_edges(size, group))
-
-
-@lru_cache(4)
-def _group_edges(size: int, group: int) -> Tensor:
-    number = torch.arange(size * group, device='cpu')
-    target = number // group
-    return torch.stack([target - target % group + number % group, target])
-
-
-def _on_groups(
-    query: Tensor, key: Tensor, value: Tensor, attr: Tensor, bias: Tensor
-) -> tuple[Tensor, Tensor]:
-    """The weighted values ``[N, H, C / H]`` and edge features ``[N, H * D]``."""
-    size, heads, width = query.shape
-    group = len(attr) // size
-    query, key, value = (
-        each.transpose(0, 1).reshape(-1, group, width) for each in (query, key, value)
-    )
-    score = bias.view(-1, group, group).baddbmm(query, key.mT, alpha=width**-0.5)
-    weight = score.softmax(2)
-    out = weight.bmm(value).view(heads, size, width).transpose(0, 1)
-    by_node = weight.view(heads, size, group).transpose(0, 1)
-    return out, by_node.bmm(attr.reshape(size, group, -1)).flatten(1)
+    def _is_fused(self, x: Tensor, edge_index: Tensor, edge_attr: Tensor) -> bool:
+        return (
+            is_plain(x)
+            and self.attention.backend == 'auto'
+            and edge_attr.dtype == x.dtype
+            and not (edge_attr.requires_grad or self.dropout.p)
+            and len(edge_attr) == edge_index.size(1)
+            and not has_hooks(self.attention)
+            and is_in_groups(edge_index, len(x))
+        )
 
 
 def _on_edges(

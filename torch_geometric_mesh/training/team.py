@@ -153,12 +153,10 @@ class _Block:
 
     def take_gradients(self, parameters: Sequence[Tensor]) -> None:
         """Moves the parameters' gradients here. One that was not used gets zeros."""
-        for view, parameter in zip(self.views, parameters):
-            if parameter.grad is None:
-                view.zero_()
-            else:
-                view.copy_(parameter.grad)
-                parameter.grad = None
+        grads = [torch.zeros_like(p) if p.grad is None else p.grad for p in parameters]
+        torch._foreach_copy_(self.views, grads)
+        for parameter in parameters:
+            parameter.grad = None
 
     def give_sum(
         self, parameters: Sequence[Tensor], blocks: Sequence['_Block']
