@@ -21,8 +21,8 @@ from torch_geometric_mesh.io.convert import polygon_starts
 
 TARGET = 1.0
 FACE = '([x, y]) => viewer.pick(x, y)?.face ?? null'
-# Milliseconds from the end of a stroke until the page has the completion, and until it
-# has drawn it. Reading a pixel waits for the drawing.
+# Milliseconds from the end of a stroke until the page has the completion, and until
+# it has drawn it. Reading a pixel waits for the drawing.
 WATCH = """() => { window.timing = new Promise(done => {
     addEventListener('pointerup', ({timeStamp}) => new MutationObserver((_, watcher) => {
         if (document.body.dataset.completion !== 'current') return;

@@ -137,3 +137,21 @@ def test_a_stroke_that_cannot_be_saved_is_not_made(job, monkeypatch):
 def test_one_run_at_a_time(job):
     with pytest.raises(FileExistsError, match='another run'):
         Job(job.folder)
+
+
+def test_a_journal_of_the_first_format_opens(save):
+    lines = [
+        '{"tgmesh label": 1}',
+        '{"do": "classes", "classes": [[4, "roof", null], [9, "wall", null]]}',
+        '{"do": "mesh", "name": "a", "path": "../a.obj", "digest": "0", '
+        '"labels": "eAHjZGBg+Pb//38gBQYAKgoD/Q=="}',
+        '{"do": "paint", "class": 4, "meshes": {"a": "eAFjYmBgAAAADAAD"}}',
+        '{"do": "accept", "meshes": {"a": ["eAH7////fy4GBoZvQJoVSAMAVAAH/w==", '
+        '"eAFLYWBgOPf//38jIL0VSAMAODgIFA=="]}}',
+        '{"do": "undo"}',
+        '{"do": "redo"}\n',
+    ]
+    job = Job(save(f'job/{JOURNAL}', '\n'.join(lines)).parent)
+    job.close()
+    assert truth(job) == [9, 9, 4, 4] and job.meshes['a'].truth()[1][3] == 0.25
+    assert job.meshes['a'].path == job.folder.resolve().with_name('a.obj')

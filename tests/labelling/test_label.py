@@ -24,7 +24,7 @@ from torch_geometric_mesh.io import (
     write_labels,
     write_mesh,
 )
-from torch_geometric_mesh.labelling import label
+from torch_geometric_mesh.labelling import job_files, label
 from torch_geometric_mesh.training import load_model
 
 FACES = 320
@@ -162,13 +162,33 @@ def test_a_mesh_without_strokes_is_no_part_of_the_job_and_groups_are_no_labels()
 def test_files_that_are_not_the_jobs_are_kept():
     with pytest.raises(ValueError, match='its own folder'):
         label('meshes', 'meshes')
-    with start() as page:
+    write_labels(np.ones(1), 'job/b.txt')
+    with pytest.raises(FileExistsError, match='may be your own'):
+        start()
+    assert not Path('job/strokes.jsonl').exists()
+    with start('meshes/a.obj') as page:
         paint(page.url, 0, [0])
     Path('job/a.txt').write_text('mine')
     with pytest.raises(FileExistsError, match='has been changed'):
         start()
     start(overwrite=True).close()
     assert Path('job/a.txt').read_text().split()[:2] == ['top', '-1']
+
+
+def test_meshes_that_cannot_be_written_are_reported_and_written_later(monkeypatch):
+    monkeypatch.setattr(job_files, '_PAUSE', 0.01)
+    page = start()
+    Path('job/a.ply').mkdir()
+    with pytest.warns(UserWarning, match='but the meshes are not'):
+        paint(page.url, 1, [2])
+        while not (problems := completed(page.url)[0]['problems']):
+            time.sleep(0.01)
+    assert 'a.ply: it is a folder' in problems[0]
+    with pytest.raises(IsADirectoryError):
+        page.close()
+    Path('job/a.ply').rmdir()
+    start().close()
+    assert read_labelled_mesh('job/a.ply').y.argmax() == 2
 
 
 def test_bad_requests_change_nothing():

@@ -1,11 +1,13 @@
 // Leads the eye to a place where the completion is unsure.
 
+const REACH = {scene: [0.08, 0.2], shape: [0.45, 0.8]};  // The view's size, of the whole's.
+
 // Flies there and rings it, if it can be seen from some side. A scan has surfaces under
 // its roofs and crowns, which nobody can paint.
 function showDoubt(viewer, {mesh, point, radius, normal, kind}) {
   const {up, sphere} = viewer.camera;
   const isScene = kind === 'scene', isShown = viewer.shown.includes(viewer.meshes[mesh]);
-  const reach = sphere.radius * clamp(1.5 * radius / sphere.radius, 0.08, isScene ? 0.2 : 0.8);
+  const reach = sphere.radius * clamp(1.5 * radius / sphere.radius, ...REACH[kind]);
   let sides = [normal, times(normal, -1)];
   if (isScene) {
     sides = [1.2, 0.3].flatMap(lift => sides.map(side => add(side, up, lift)));

@@ -30,7 +30,8 @@ def job_sources(job: Job, stems: Mapping[Path, str]) -> dict[str, Path]:
 def enrol(job: Job, sources: Mapping[str, Path], given: Given) -> None:
     """Checks that the job's labelled meshes are as they were, and adds the others with
     any labels that they have."""
-    new, names, earlier = {}, given.classes.names, set()
+    new, names = {}, given.classes.names
+    earlier: set[str] = set()
     for (name, path), mesh, labels in zip(sources.items(), given.meshes, given.y):
         digest, y = mesh_digest(mesh), labels[polygon_starts(mesh)]
         if name not in job.used:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Self
 
 from ..geometry.vertical import Vertical
-from ..io.classes import ClassMap, listed
+from ..io.classes import ClassMap
 from ..pipeline import Segmenter
 from ..pipeline.checkpoint import as_segmenter
 from ..pipeline.recipes.choice import check_choice
@@ -24,7 +24,7 @@ from .cache import CACHE_FOLDER
 from .completer import Completer
 from .enrolment import enrol, job_sources
 from .given import read_given
-from .job import Job
+from .job import JOURNAL, Job
 from .routes import PageRoutes
 from .server import Server
 from .session import Session
@@ -78,8 +78,6 @@ def label(
         log: Whether to print the page's address and the outcome on standard error.
     """
     out = Path(out).expanduser()
-    if classes is not None and not isinstance(classes, Mapping):
-        classes = {x: x for x in ([classes] if isinstance(classes, str) else classes)}
     check_choice(None, kind)
     check_scene_options(scale, up)
     segmenter = None if model is None else as_segmenter(model)
@@ -88,13 +86,15 @@ def label(
         cause = f'{out}: it holds {inside[0].name}; give the job its own folder with '
         raise ValueError(Message(cause, Option('out')))
 
-    with ExitStack() as stack:
+    with ExitStack() as stack, ExitStack() as on_failure:
         server = stack.enter_context(Server(port))
         job = Job(out)
         stack.callback(job.close)
+        if not job.meshes:
+            on_failure.callback((out / JOURNAL).unlink)
         sources = job_sources(job, stems)
         paths, known = [*sources.values()], segmenter.classes if segmenter else None
-        given = read_given(paths, labels, classes, ignore, known)
+        given = read_given(paths, labels, _class_map(classes), ignore, known)
         scene = Scene([*zip(paths, given.polygons)], up)
         enrol(job, sources, given)
 
@@ -103,6 +103,7 @@ def label(
         make_completer = partial(Completer, given.inputs, cache, *options, paths=paths)
         read = dict(zip(sources, given.meshes))
         session = Session(job, read, make_completer, overwrite, up)
+        on_failure.pop_all()
         routes = PageRoutes(session, scene)
         stack.enter_context(server.serving(routes.table))
         if log:
@@ -112,8 +113,6 @@ def label(
 
     with deferred_signals() as signals:  # Whoever has the address may end it at once.
         if log:
-            if found := sorted({x for each in given.sources for x in each}):
-                print(f"The meshes' own labels: {listed(found)}", file=sys.stderr)
             print(f'Paint at {server.url}', file=sys.stderr, flush=True)
         if browser:  # On a thread, since one in the terminal would not return.
             _start(webbrowser.open, server.one_time_url())
@@ -158,6 +157,12 @@ class Labelling:
 
     def _repr_html_(self) -> str:
         return f'<a href="{self.url}" target="_blank">Open the painting page</a>'
+
+
+def _class_map(classes: ClassMap | Iterable[str] | None) -> ClassMap | None:
+    if classes is None or isinstance(classes, Mapping):
+        return classes
+    return {x: x for x in ([classes] if isinstance(classes, str) else classes)}
 
 
 def _start(function: Callable[..., object], *args: str) -> None:

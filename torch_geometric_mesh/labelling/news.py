@@ -2,10 +2,11 @@
 
 import threading
 import traceback
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ..utils.errors import message_of
+from ..utils.errors import Message, message_of
 
 
 class News(threading.Condition):
@@ -35,14 +36,15 @@ class News(threading.Condition):
 
     @contextmanager
     def reporting(self, problem: str) -> Iterator[None]:
-        """Has the page show an error, in place of raising it, until a success."""
+        """Turns an error into a warning, which the page shows until a success."""
         try:
             yield
         except Exception as error:
-            if problem not in self.problems and not isinstance(
-                error, ValueError | OSError
-            ):
-                traceback.print_exception(error)
+            if problem not in self.problems:
+                text = Message(f'{problem}: ', message_of(error))
+                warnings.warn(UserWarning(text), stacklevel=1)
+                if not isinstance(error, ValueError | OSError):
+                    traceback.print_exception(error)
             with self.changing():
                 self.problems[problem] = message_of(error)
         else:
