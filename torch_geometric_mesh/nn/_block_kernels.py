@@ -227,6 +227,15 @@ def _softmax_back(weight: Array, grad: Array, depth: int, out: Array) -> None:
 
 
 @kernel
+def _keys_of(ptr: Array, segment: int, query: Array) -> tuple[slice, int, Array, Array]:
+    """A segment's keys and their number, and room for scores and weights."""
+    count = ptr[1, segment + 1] - ptr[1, segment]
+    shape = _QUERIES, (count + LANES - 1) // LANES * LANES
+    score, weight = np.empty(shape, np.float32), np.empty(shape, query.dtype)
+    return slice(ptr[1, segment], ptr[1, segment + 1]), count, score, weight
+
+
+@kernel
 def attend(
     ptr: Array, depth: int, query: Array, key: Array, value: Array, out: Array
 ) -> None:
@@ -234,10 +243,7 @@ def attend(
     queries from ``ptr[0, s]`` and the keys from ``ptr[1, s]``."""
     for segment in range(ptr.shape[1] - 1):
         first, end = ptr[0, segment], ptr[0, segment + 1]
-        seen = slice(ptr[1, segment], ptr[1, segment + 1])
-        count = seen.stop - seen.start
-        shape = min(end - first, _QUERIES), (count + LANES - 1) // LANES * LANES
-        score, weight = np.empty(shape, np.float32), np.empty(shape, query.dtype)
+        seen, count, score, weight = _keys_of(ptr, segment, query)
         for column in range(0, query.shape[1], depth):
             head = slice(column, column + depth)
             keys, values = pack_transposed(key[seen, head]), pack(value[seen, head])
@@ -264,15 +270,12 @@ def attend_back(
     """Sets the three gradients of :func:`attend`, whose weights it computes again."""
     for segment in range(ptr.shape[1] - 1):
         first, end = ptr[0, segment], ptr[0, segment + 1]
-        seen = slice(ptr[1, segment], ptr[1, segment + 1])
-        count = seen.stop - seen.start
-        shape = min(end - first, _QUERIES), (count + LANES - 1) // LANES * LANES
-        score, weight = np.empty(shape, np.float32), np.empty(shape, query.dtype)
+        seen, count, score, weight = _keys_of(ptr, segment, query)
         for column in range(0, query.shape[1], depth):
             head = slice(column, column + depth)
             keys, key_rows = pack_transposed(key[seen, head]), pack(key[seen, head])
             values = pack_transposed(value[seen, head])
-            sums = np.zeros((2, shape[1], depth), np.float32)
+            sums = np.zeros((2, score.shape[1], depth), np.float32)
             for start in range(first, end, _QUERIES):
                 n = min(_QUERIES, end - start)
                 rows = slice(start, start + n)

@@ -148,8 +148,8 @@ def _attend_back(
     grad_value: Array,
 ) -> None:
     mean = np.empty(len(query), query.dtype)
-    for i in range(len(query)):
-        mean[i] = _dot(grad, np.uint64(i), out, np.uint64(i), h)
+    for node in range(len(query)):
+        mean[node] = _dot(grad, np.uint64(node), out, np.uint64(node), h)
     for e in range(edges.shape[1]):
         j, i = np.uint64(edges[0, e]), np.uint64(edges[1, e])
         grad_score = (_dot(grad, i, value, j, h) - mean[i]) * weight[h, e] * scale
