@@ -89,6 +89,20 @@ def test_an_empty_line_is_no_label(source, tmp_path, end):
     assert given(result) == np.flatnonzero(DABS[::-1] != '-1').tolist()
 
 
+@pytest.mark.parametrize('folder', ['out', 'in'])
+def test_the_second_round_from_labels_inside_the_mesh(source, tmp_path, folder):
+    source.with_suffix('.txt').unlink()
+    rows = source.read_text().splitlines()
+    for place, name in ((-1, 'tip'), (-5, 'side')):
+        rows.insert(place, f'usemtl {name}')
+        write(source, rows)
+        [result] = complete(source, tmp_path / folder, log=False)
+    assert len(given(result)) == 4
+    write(source, ['v 0 0 9', *rows])
+    with pytest.raises(FileExistsError, match='another input'):
+        complete(source, tmp_path / folder)
+
+
 def test_a_result_without_its_record_is_refused(source, tmp_path):
     [result] = complete(source, tmp_path / 'out', log=False)
     with pytest.raises(ValueError, match='cannot be told from the guesses'):

@@ -1,3 +1,4 @@
+import os
 import sys
 import warnings
 from collections.abc import Iterable, Sequence
@@ -10,13 +11,14 @@ from tqdm import tqdm
 
 from ..geometry.vertical import Vertical
 from ..io.classes import Classes, ClassMap, listed
-from ..io.discover import label_files
+from ..io.discover import CORRECTED, label_files
 from ..io.texture import texture_exists
 from ..pipeline.checkpoint import as_segmenter
 from ..pipeline.segmenter import Segmenter
 from ..training.predict import FORMATS
 from ..training.result_files import (
     ResultFiles,
+    is_untouched_completion,
     recorded_labels,
     result_paths,
     write_summary,
@@ -85,11 +87,14 @@ def complete(
     given = read_given(paths, labels, classes, ignore, known, required=model is None)
     _check_labels(given, paths, known)
     _check_inputs(given, results, bool(format))
-    files = [_result_files(*pair, overwrite) for pair in results.items()]
+    files = [
+        _result_files(path, result, overwrite or is_untouched_completion(result, mesh))
+        for (path, result), mesh in zip(results.items(), given.meshes)
+    ]
 
     if cache_dir is None:
         earlier = paths[0].with_name(CACHE_FOLDER)
-        cache_dir = earlier if earlier.is_dir() else Path(out, CACHE_FOLDER)
+        cache_dir = earlier if os.access(earlier, os.W_OK) else Path(out, CACHE_FOLDER)
     with tqdm(desc='Features', total=len(paths), disable=None if log else True) as bar:
         options = kind, up, scale, encoder, texture, lambda *_: bar.update(), paths
         completer = Completer(given.inputs, cache_dir, segmenter, *options)
@@ -122,7 +127,7 @@ def _check_labels(given: Given, paths: Sequence[Path], known: Classes | None) ->
             'it serves only as features; if they are the same, name them with '
         )
         warnings.warn(UserWarning(Message(cause, Option('classes'))), stacklevel=3)
-    if y.size and y.min() >= 0:
+    if y.size and y.min() >= 0 and [CORRECTED] not in given.sources:
         usual = given.classes.names[np.bincount(y).argmax()]
         cause = (
             f'{where}: every face has a label, so nothing is completed; if a label '

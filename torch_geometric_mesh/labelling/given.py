@@ -17,7 +17,7 @@ from ..io.guess import candidates, guess_source, refuse_other_label_files
 from ..io.labelled import without_labels
 from ..io.labels import on_faces, on_vertices, stored_labels
 from ..io.polygons import Labels, Polygons
-from ..io.results import is_accepted, read_result, record_path
+from ..io.results import is_accepted, read_result, record_path, result_meshes
 from ..training.result_files import recorded_labels
 from ..utils.arrays import Array, to_array
 from ..utils.errors import naming
@@ -106,12 +106,17 @@ def _stated(files: dict[Path, Polygons], source: str | None) -> dict[Path, Found
             is_own = source in _RESULT_SOURCES and recorded_labels(path) is not None
             is_own = is_own and read_result(path, files[path]) is not None
             stated = stated_labels(path, files[path], None if is_own else source)
-            if stated is None:
+            # An untouched result beside its source must not hide the source's labels.
+            if not stated or (stated.is_prediction and not _is_result(path)):
                 continue
             if {PREDICTED, CORRECTED} & {*stated.sources} and not is_accepted(path):
                 stated = _without_guesses(path, files[path], stated)
             found[path] = stated
     return found
+
+
+def _is_result(path: Path) -> bool:
+    return path in result_meshes(path) or recorded_labels(path) is None
 
 
 def _has(path: Path, mesh: Polygons, source: str | None) -> bool:

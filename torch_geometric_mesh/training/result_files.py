@@ -14,7 +14,7 @@ from torch import Tensor
 
 from ..data import MeshData
 from ..geometry.vertical import Vertical
-from ..io import write_labels, write_mesh
+from ..io import mesh_digest, write_labels, write_mesh
 from ..io.classes import Classes, listed
 from ..io.convert import from_mesh, polygon_starts
 from ..io.folders import find_meshes
@@ -22,7 +22,14 @@ from ..io.labels import on_vertices
 from ..io.results import record_path, result_comment, result_details, result_meshes
 from ..utils.arrays import Array, to_array
 from ..utils.files import PathLike
-from ..utils.outputs import RECORD, Outputs, file_digest, identity, read_record
+from ..utils.outputs import (
+    RECORD,
+    Outputs,
+    file_digest,
+    identity,
+    read_record,
+    written_from,
+)
 from ..utils.tables import write_table
 
 TABLE = 'predictions.csv'
@@ -119,6 +126,7 @@ class ResultFiles:
         if given is not None:
             packed = zlib.compress(given[first].tobytes())
             details['given'] = base64.b64encode(packed).decode()
+            details['surface'] = mesh_digest(mesh)
         with self.outputs.writing(self.mesh, self.text, row=row, **details):
             write_mesh(
                 mesh,
@@ -146,6 +154,15 @@ def recorded_labels(path: Path) -> tuple[Array, Array] | None:
 
     y = unpacked('labels', '<i4')
     return y, unpacked('given', '?') if 'given' in record else np.zeros(len(y), bool)
+
+
+def is_untouched_completion(path: Path, mesh: MeshData) -> bool:
+    """Whether a result completes these very triangles, and is still as it was written.
+    Its source's file may have changed since, by getting more labels."""
+    record = read_record(record_path(path))
+    files = filter(Path.is_file, [path, path.with_suffix('.txt'), *result_meshes(path)])
+    is_same = 'surface' in record and record['surface'] == mesh_digest(mesh)
+    return is_same and all(written_from(record, file) for file in files)
 
 
 def write_summary(out: Path) -> Path | None:
