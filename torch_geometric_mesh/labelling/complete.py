@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from ..geometry.vertical import Vertical
 from ..io.classes import Classes, ClassMap, listed
-from ..io.discover import CORRECTED, label_files
+from ..io.discover import CORRECTED, PREDICTED, label_files
 from ..io.texture import texture_exists
 from ..pipeline.checkpoint import as_segmenter
 from ..pipeline.segmenter import Segmenter
@@ -167,6 +167,7 @@ def _report(given: Given, completer: Completer) -> str:
     y, names = np.concatenate(given.y), given.classes.names
     counts = np.bincount(y + 1, minlength=len(names) + 1)[1:]
     painted = listed((f'{name} {n:,}' for name, n in zip(names, counts) if n), 20)
-    sources = listed(sorted({source for found in given.sources for source in found}))
-    found = f'{painted}; from {sources}' if painted else 'none'
+    called = dict.fromkeys((PREDICTED, CORRECTED), 'earlier results')
+    sources = {called.get(name, name) for found in given.sources for name in found}
+    found = f'{painted}; from {listed(sorted(sources))}' if painted else 'none'
     return f'Meshes: {len(given.y)}, as {completer.kind}s\nLabelled triangles: {found}'
