@@ -24,9 +24,9 @@ FACE = '([x, y]) => viewer.pick(x, y)?.face ?? null'
 # Milliseconds from the end of a stroke until the page has the completion, and until
 # it has drawn it. Reading a pixel waits for the drawing.
 WATCH = """() => { window.timing = new Promise(done => {
-    addEventListener('pointerup', ({timeStamp}) => new MutationObserver((_, watcher) => {
+    addEventListener('pointerup', ({timeStamp}) => new MutationObserver((_, own) => {
         if (document.body.dataset.completion !== 'current') return;
-        watcher.disconnect();
+        own.disconnect();
         const arrived = performance.now() - timeStamp;
         requestAnimationFrame(() => {
             const gl = viewer.canvas.getContext('webgl2');
