@@ -143,10 +143,8 @@ class Town:
         dx, dy = [self.rng.uniform(-5, 5), 5.5][turn]
         self._box(x + dx, y + dy, 0, (0.3, 0.3, self.rng.uniform(2, 5)), FURNITURE)
         if self.rng.random() < 0.5:  # A verge.
-            dx, dy = [0, -5.3][turn]
-            self._cover(
-                x + dx, y + dy, *[10, 2.4][turn], self.rng.choice([GRASS, SOIL])
-            )
+            (dx, dy), (w, d) = [0, -5.3][turn], [10, 2.4][turn]
+            self._cover(x + dx, y + dy, w, d, self.rng.choice([GRASS, SOIL]))
 
     def _house(self, x: float, y: float) -> None:
         self._shrubs(x, y, 2)
@@ -176,8 +174,8 @@ class Town:
 
     def _yard(self, x: float, y: float) -> None:
         self._cover(x, y, 10, 10, self.rng.choice([SOIL, SOIL, ROAD]))
-        size = tuple(self.rng.uniform((1.5, 0.7, 0.8), (4, 2, 2.2)))
-        self._box(x + self.rng.uniform(-2, 2), y - 2.5, 0, size, FURNITURE)
+        crate = tuple(self.rng.uniform((1.5, 0.7, 0.8), (4, 2, 2.2)))
+        self._box(x + self.rng.uniform(-2, 2), y - 2.5, 0, crate, FURNITURE)
         if self.rng.random() < 0.5:
             self._vehicle(x + 1, y + 2.5, slice(None))
         else:

@@ -91,8 +91,7 @@ def _clean(
         _mark_rings(*links, border, round(1.5 * steps**0.5), place)
         band = np.flatnonzero(place >= 0)
         place[band] = np.arange(len(band))
-        rows, (across, flow) = values[band], _conductance(surface, colors, band, place)
-        values[band] = _diffuse(rows, np.empty_like(rows), across, flow, steps)
+        _diffuse(values, band, *_conductance(surface, colors, band, place), steps)
         y[band] = values[band].argmax(1)
         border = band
     if min_area > 0:
@@ -192,8 +191,14 @@ def _is_convex(pos: Array, face: Array, f: int, k: int, g: int) -> bool:
 
 
 @kernel
-def _diffuse(old: Array, new: Array, across: Array, flow: Array, steps: int) -> Array:
-    """Takes turns between the rows ``old`` and ``new``, and returns the last ones."""
+def _diffuse(
+    values: Array, band: Array, across: Array, flow: Array, steps: int
+) -> None:
+    shape = len(band), values.shape[1]
+    old, new = np.empty(shape, f32), np.empty(shape, f32)
+    for i, f in enumerate(band):
+        for k in range(shape[1]):
+            old[i, k] = values[f, k]
     for _ in range(steps):
         for i in range(len(old)):
             a, b, c = across[i, 0], across[i, 1], across[i, 2]
@@ -204,7 +209,9 @@ def _diffuse(old: Array, new: Array, across: Array, flow: Array, steps: int) -> 
                     own * old[i, k] + u * old[a, k] + v * old[b, k] + w * old[c, k]
                 )
         old, new = new, old
-    return old
+    for i, f in enumerate(band):
+        for k in range(shape[1]):
+            values[f, k] = old[i, k]
 
 
 @kernel
