@@ -43,7 +43,7 @@ class GroupBlock(torch.autograd.Function):
         (size, channels), heads = x.shape, len(edge_bias)
         group, width = len(attr) // size, channels // heads
 
-        normed, *stats = torch.native_layer_norm(x, [channels], *weights[12:14], eps)
+        normed, *stats = _aten.native_layer_norm(x, [channels], *weights[12:14], eps)
         project = torch.cat([query, key, value])
         bias = torch.cat([query_bias, torch.zeros_like(query_bias), value_bias])
         qkv = torch.addmm(bias, normed, project.T).view(size, 3, heads, width)
@@ -57,7 +57,7 @@ class GroupBlock(torch.autograd.Function):
         found = torch.cat([values.flatten(1), seen.flatten(1)], dim=1)
         middle = (x + out_bias).addmm_(found, out.T)
 
-        again, *stats2 = torch.native_layer_norm(middle, [channels], *weights[14:], eps)
+        again, *stats2 = _aten.native_layer_norm(middle, [channels], *weights[14:], eps)
         hidden = torch.addmm(first_bias, again, first.T).relu_()
         ctx.save_for_backward(x, attr, *weights)
         ctx.attention = normed, stats, project, qkv, weight, found

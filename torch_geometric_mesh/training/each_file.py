@@ -63,7 +63,7 @@ def for_each_file(
 def _in_processes(
     job: Callable, use: Callable, paths: Sequence[Path], count: int
 ) -> None:
-    given: dict[Any, deque[int]] = {}
+    given: dict[Connection, deque[int]] = {}
     results: dict[int, Any] = {}
     numbers = iter(range(len(paths)))
 
@@ -87,7 +87,8 @@ def _in_processes(
             give(worker)
         for number, path in enumerate(paths):
             while number not in results:
-                for worker in wait([w for w in given if given[w]]):
+                ready = wait([worker for worker in given if given[worker]])
+                for worker in filter(ready.__contains__, given):
                     done = given[worker].popleft()
                     results[done] = receive(worker)
                     give(worker)

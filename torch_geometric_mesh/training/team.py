@@ -32,7 +32,8 @@ class Team:
         backward: Takes the gradients of a part, given its number and the step's, and
             returns its share of the loss.
         update: Steps the optimizer on the gradients that there are, given the rate.
-        meanwhile: Useful work for a part that would wait for the others.
+        meanwhile: Prepares a part's next step, unless that is done. It is called where
+            the part would wait for the others.
     """
 
     def __init__(
@@ -107,6 +108,7 @@ class Team:
             else:
                 self._take_part(*order)
                 send(first)
+                self._meanwhile(part)  # The first is still between two steps.
 
     def _take_part(self, number: int, lr: float) -> Tensor:
         loss = self._backward(self._part, number)

@@ -127,7 +127,7 @@ def _step_sizes(
         return 2, 1, 6e-3
     if faces > _FINE or data.device != 'cpu':
         return 2, 2, 3e-3
-    return (2, 3, 3e-3) if data.effort < 0.05 else (4, 2, 4e-3)
+    return (2, 3, 3e-3) if data.effort < 0.1 else (4, 2, 4e-3)
 
 
 def _channels(steps: Sequence[Any]) -> int:
