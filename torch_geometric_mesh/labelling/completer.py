@@ -159,8 +159,9 @@ class Completer:
             find_seeds(s.nodes, s.join(given), s.join(self._areas), len(names))
             for s in self.surfaces
         ]
-        corrector = self._model and Corrector(self._model, names, nodes, seeds)
-        learner = None
+        corrector = learner = None
+        if self._model is not None:
+            corrector = Corrector(self._model, names, nodes, seeds)
         if any(len(s.y) for s in seeds) and not (corrector and corrector.covers_all):
             learner = Learner(gather_examples(nodes, seeds))
         spread = spread_on_shape if self.kind == 'shape' else spread_on_scene
@@ -173,7 +174,7 @@ class Completer:
             learnt = np.zeros((len(surface.nodes.area), len(names) or 1), np.float32)
             if learner is not None:
                 learnt[:, learner.classes] = spread(surface.nodes, own, learner)
-            shift = corrector and corrector.shift(surface.nodes, own)
+            shift = corrector.shift(surface.nodes, own) if corrector else learnt
             for i, source in surface.split(surface.nodes.source).items():
                 scores = learnt[source]
                 if corrector is not None:

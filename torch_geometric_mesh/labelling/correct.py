@@ -40,7 +40,8 @@ class Corrector:
         places = {name: i for i, name in enumerate(names)}
         self._model, self._ridge = model, None
         self._place = np.array([places.get(name, -1) for name in model.names])
-        self._map = np.float32(self._place[:, None] == np.arange(len(names) or 1))
+        is_same = self._place[:, None] == np.arange(len(names) or 1)
+        self._map = is_same.astype(np.float32)
         self.covers_all = bool(self._place.min() >= 0)
         if self._map.any() and any(len(own.y) for own in seeds):
             self._ridge = self._fit(nodes, seeds)

@@ -100,7 +100,10 @@ def _cropped(nodes: Nodes, num_faces: int, box: Array) -> Nodes:
     kept[own] = True
     number, linked = kept.cumsum() - 1, kept[nodes.link].all(0)
     return Nodes(
-        *(values[kept] for values in (nodes.center, nodes.area, nodes.x, nodes.image)),
+        nodes.center[kept],
+        nodes.area[kept],
+        nodes.x[kept],
+        nodes.image[kept],
         number[nodes.link[:, linked]],
         nodes.border[linked],
         nodes.barrier[linked],

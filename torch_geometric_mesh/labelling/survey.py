@@ -78,7 +78,10 @@ def _joined(parts: Sequence[Nodes], boxes: Array) -> Nodes:
     seam = np.concatenate(seams, 1)
     center, area, x, image, _, border, barrier, _ = zip(*parts)
     return Nodes(
-        *map(np.concatenate, (center, area, x, image)),
+        np.concatenate(center),
+        np.concatenate(area),
+        np.concatenate(x),
+        np.concatenate(image),
         np.concatenate([*links, seam], 1),
         np.concatenate([*border, np.full(seam.shape[1], width / 2)]),
         np.concatenate([*barrier, np.zeros(seam.shape[1])]),
