@@ -1,17 +1,24 @@
-"""Flags and kinds of value that several commands share."""
+"""Options and value parsers that several commands share."""
 
 import argparse
 import csv
 import re
 
 LABELS = (
-    "where labels are: a file ending ('.seg', '_gt.txt'), a property, or "
-    'material, group, object or color (default: whichever is found)'
+    "where the labels are: the ending of a file beside each mesh ('.seg', '_gt.txt'), "
+    'the name of a property, or one of material, group, object and color (default: '
+    'whichever is found)'
 )
-CLASSES = "names for the files' labels, as 0=ground,3=roof; equal names merge"
+CLASSES = (
+    'class names for the labels in the files, such as 0=ground,3=roof; labels that get '
+    'the same name are merged'
+)
+IGNORE = 'labels that count as unlabelled, such as 0,255'
+MESHES = 'mesh files, or folders of them'
 
 
 def count(text: str) -> int:
+    """Parses a positive whole number."""
     if int(text) < 1:
         raise argparse.ArgumentTypeError(f'{text} is not positive')
     return int(text)
@@ -24,7 +31,7 @@ def items(text: str) -> list[str]:
 
 
 def class_map(text: str) -> dict[str, str]:
-    """Reads ``0=ground,3="roof, flat"``."""
+    """Parses ``0=ground,3="roof, flat"``. A name without ``=`` maps to itself."""
     cell = r'\s*(?:"((?:[^"]|"")*)"\s*(?=[=,]|$)|([^{}]*))'
     pair = cell.format('=,') + '(?:=' + cell.format(',') + ')?'
     found = (
@@ -39,7 +46,8 @@ def add_scale(parser: argparse.ArgumentParser) -> None:
         '--scale',
         type=float,
         metavar='FACTOR',
-        help="brings a scene to the training data's unit, as 0.001 for mm to m",
+        help="multiply a scene's coordinates by this to get the unit of the training "
+        'data, such as 0.001 from millimetres to metres',
     )
 
 
@@ -47,7 +55,33 @@ def add_up(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         '--up',
         metavar='AXIS',
-        help="a scene's vertical, as y, --up=-z or 0.3,0,0.9 (default: detected)",
+        help='the direction that points up, such as y or 0.3,0,0.9; write a negative '
+        'one as --up=-z (default: detected)',
+    )
+
+
+def add_kind(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        '--kind',
+        choices=['shape', 'scene'],
+        help='a shape is an object whose pose and unit do not matter; a scene, such as '
+        'a survey or a room, has a vertical and a unit (default: detected)',
+    )
+
+
+def add_texture(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        '--no-texture',
+        dest='texture',
+        action='store_false',
+        help='use neither textures nor vertex colours',
+    )
+    parser.add_argument(
+        '--encoder',
+        metavar='SOURCE',
+        help='the pretrained ResNet that gives coloured meshes their image features: '
+        "its name on the Hugging Face hub, its folder, or 'none' to do without "
+        '(default: timm/resnet18.a1_in1k, which is downloaded once)',
     )
 
 
@@ -56,6 +90,12 @@ def add_processes(parser: argparse.ArgumentParser) -> None:
         '--devices',
         type=count,
         metavar='N',
-        help='processes on each machine: one for each GPU, or on the CPU',
+        help='the number of processes on each machine; if it has GPUs, each process '
+        'takes one (default: 1)',
     )
-    parser.add_argument('--num-nodes', type=count, metavar='N', help='machines')
+    parser.add_argument(
+        '--num-nodes',
+        type=count,
+        metavar='N',
+        help='the number of machines (default: 1)',
+    )

@@ -6,15 +6,16 @@ from .complete import add_complete_arguments
 def add_label_arguments(label: argparse.ArgumentParser) -> None:
     add_complete_arguments(label)
     add = label.add_argument
-    add('--port', type=int, help='on the loopback address (default: a free one)')
+    add('--port', type=int, help="the page's port on 127.0.0.1 (default: a free one)")
     add(
         '--no-browser',
         dest='browser',
         action='store_false',
-        help="only print the page's address",
+        help="print the page's address without opening a browser",
     )
     add(
         '--overwrite',
         action='store_true',
-        help='replace meshes in --out that were changed elsewhere; strokes are kept',
+        help='write the meshes in --out again from the strokes, even if another '
+        'program has changed them',
     )

@@ -23,6 +23,7 @@ _WITH_MODELS = ('train', 'predict', 'evaluate', 'complete', 'label')
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Runs ``tgmesh`` with these arguments, and returns its exit status."""
     options = vars(build_parser().parse_args(argv))
     command, as_json = options.pop('command'), options.pop('json', False)
     try:
@@ -46,9 +47,10 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _cause(error: BaseException) -> Message | None:
-    """What to tell the user, or ``None`` for a fault of the program."""
+    """Returns the message for the user, or ``None`` if the error is a bug that should
+    show its traceback."""
     link: BaseException | None = error
-    while link is not None:  # Libraries wrap these two in errors of their own.
+    while link is not None:  # Libraries wrap these two causes in other errors.
         if isinstance(link, OSError) and link.errno in _NO_SPACE:
             return Message('the disk is full; make room, and repeat the command')
         if isinstance(link, MemoryError) or (
@@ -60,8 +62,11 @@ def _cause(error: BaseException) -> Message | None:
 
 
 def _import_library() -> None:
-    """Importing torch and PyG makes a million objects that stay. Keeping the garbage
-    collector away from them saves time now, in every later collection and at exit."""
+    """Imports torch and PyG with the garbage collector off.
+
+    The import creates about a million objects that are never freed. Freezing them saves
+    time now, in every later collection and at exit.
+    """
     gc.disable()
     try:
         importlib.import_module('..training', __package__)
@@ -123,8 +128,12 @@ def _run(command: str, options: dict[str, Any], as_json: bool) -> None:
 
 
 def _picture(options: dict[str, Any]) -> tuple[Path, Outputs]:
-    """Takes the picture's options. Its source is the model and the data by their
-    places, so that scoring a retrained model renews it."""
+    """Removes the options for the confusion matrix from ``options``, and returns the
+    picture's path and the guard against overwriting it.
+
+    The guard knows the model and the data by their paths, not their contents, so that
+    scoring a retrained model replaces the old picture.
+    """
     given, overwrite = options.pop('picture', None), options.pop('overwrite', False)
     path = Path(given or f'{Path(options["model"]).stem}.confusion.png')
     folder = path.absolute().parent
@@ -139,7 +148,7 @@ def _picture(options: dict[str, Any]) -> tuple[Path, Outputs]:
 
 
 def _printable(text: object) -> str:
-    """Names may hold what the terminal's encoding lacks."""
+    """Escapes the characters that the terminal's encoding lacks."""
     encoding = sys.stdout.encoding or 'utf-8'
     return str(text).encode(encoding, 'backslashreplace').decode(encoding)
 
@@ -157,6 +166,7 @@ def _say_compiling() -> None:
 
 
 def _flag(option: Option) -> str:
+    """Spells an option of the library as the command's flag."""
     name = option.name.replace('_', '-')
     if option.value is None or isinstance(option.value, bool):
         return f'--no-{name}' if option.value is False else f'--{name}'
@@ -164,7 +174,8 @@ def _flag(option: Option) -> str:
 
 
 def _areas(rows: list[dict[str, Any]]) -> str:
-    """Areas to five digits of the largest, in aligned columns."""
+    """Formats the table of areas in aligned columns, with as many decimals as give the
+    largest area five significant digits."""
     decimals = max(0, 4 - int(f'{max(row["area"] for row in rows):e}'.split('e')[1]))
     lines = [[*rows[0]]]
     for name, faces, *areas in map(dict.values, rows):
@@ -177,6 +188,7 @@ def _areas(rows: list[dict[str, Any]]) -> str:
 
 
 def _outline(facts: dict[str, Any], indent: str = '') -> str:
+    """Formats nested dictionaries as indented lines of ``key: value``."""
     lines = []
     for key, value in facts.items():
         if isinstance(value, dict):

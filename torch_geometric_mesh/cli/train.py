@@ -1,12 +1,26 @@
 import argparse
 
-from .arguments import CLASSES, LABELS, add_processes, add_up, class_map, count, items
+from .arguments import (
+    CLASSES,
+    IGNORE,
+    LABELS,
+    add_kind,
+    add_processes,
+    add_texture,
+    add_up,
+    class_map,
+    count,
+    items,
+)
 
 
 def add_train_arguments(train: argparse.ArgumentParser) -> None:
     add = train.add_argument
-    add('data', help='a folder of meshes, or one with train/ and perhaps val/')
-    add('--out', required=True, help="the model's file, such as model.pt")
+    add(
+        'data',
+        help='a folder of labelled meshes, or a folder with train/ and optionally val/',
+    )
+    add('--out', required=True, help='the model file to write, such as model.pt')
     add(
         '--model',
         metavar='NAME',
@@ -16,30 +30,31 @@ def add_train_arguments(train: argparse.ArgumentParser) -> None:
         '--max-time',
         type=float,
         metavar='SECONDS',
-        help='from the first training step (default: 600)',
+        help='how long to train, counted from the first step (default: 600, or no '
+        'limit with --max-steps)',
     )
-    add('--max-steps', type=count, metavar='N', help='a budget that repeats exactly')
-    add('--kind', choices=['shape', 'scene'], help='(default: told from the meshes)')
     add(
-        '--no-texture',
-        dest='texture',
-        action='store_false',
-        help='use neither texture nor vertex colours',
+        '--max-steps',
+        type=count,
+        metavar='N',
+        help='how many steps to train; unlike --max-time, this is reproducible',
     )
+    add_kind(train)
+    add_texture(train)
     add(
         '--inputs',
         type=items,
         metavar='NAMES',
-        help="the files' properties to use as features, as intensity,curvature",
-    )
-    add(
-        '--encoder',
-        metavar='SOURCE',
-        help='a pretrained ResNet for coloured meshes: its name on the model hub, '
-        'its folder, or none (default: timm/resnet18.a1_in1k)',
+        help='properties of the mesh files to use as extra features, such as '
+        'intensity,curvature',
     )
     add_up(train)
-    add('--batch-size', type=count, metavar='N', help="(default: the model's own)")
+    add(
+        '--batch-size',
+        type=count,
+        metavar='N',
+        help="the number of samples in a step (default: the model's own)",
+    )
     add(
         '--lr',
         type=float,
@@ -53,7 +68,11 @@ def add_train_arguments(train: argparse.ArgumentParser) -> None:
         const='tensorboard',
         help='also log to OUT.run/tensorboard',
     )
-    add('--init', metavar='MODEL', help='a model to fine-tune, on any classes')
+    add(
+        '--init',
+        metavar='MODEL',
+        help='a model file to fine-tune; its classes may differ from those of the data',
+    )
     add('--labels', metavar='SOURCE', help=LABELS)
     add(
         '--classes',
@@ -61,15 +80,20 @@ def add_train_arguments(train: argparse.ArgumentParser) -> None:
         metavar='MAP',
         help=CLASSES,
     )
-    add('--ignore', type=items, metavar='LABELS', help='count as unlabelled, as 0,255')
+    add('--ignore', type=items, metavar='LABELS', help=IGNORE)
     add(
         '--val-fraction',
         type=float,
         metavar='SHARE',
-        help='held out if there is no val/ (default: 0.15; none of under 10 shapes)',
+        help='the share of the data to hold out for validation if there is no val/ '
+        '(default: 0.15, or nothing if there are fewer than 10 shapes)',
     )
-    add('--seed', type=int, help='(default: 0)')
-    add('--cache-dir', metavar='DIR', help='(default: OUT.run/cache)')
+    add('--seed', type=int, help='the random seed (default: 0)')
+    add(
+        '--cache-dir',
+        metavar='DIR',
+        help='the folder that keeps the processed meshes (default: OUT.run/cache)',
+    )
     add(
         '--overwrite',
         action='store_true',
