@@ -73,7 +73,7 @@ def test_inspect(save, capsys):
         ('train data --out m.pt --model best', 'is none of'),
         ('train data --out m.pt --max-time -1', 'positive'),
         ('train data --out notes.txt', '--overwrite'),
-        ('predict notes.txt data --out out', 'no model'),
+        ('predict notes.txt data --out out', 'not a model'),
         ('evaluate none.pt data', 'none.pt: No such file'),
         ('view data/a.off --out data/a.off', '.html'),
     ],

@@ -107,7 +107,7 @@ def test_format_1_pins_every_option_that_exists():
             "'os.system' is none of",
         ),
         (lambda c: c['weights'].popitem(), 'damaged'),
-        (lambda c: c.update(extra=print), 'no model'),
+        (lambda c: c.update(extra=print), 'not a model'),
         (lambda c: c.clear(), 'no model'),
     ],
 )

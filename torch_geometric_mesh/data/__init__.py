@@ -1,4 +1,4 @@
-"""The object that every other part passes around."""
+""":class:`MeshData`, the PyG data object of a mesh, and the structures in it."""
 
 from .channels import Channels
 from .convert import as_mesh

@@ -6,15 +6,15 @@ from torch import Tensor
 
 @dataclass(frozen=True, eq=False)
 class Channels:
-    """The named values that a mesh file holds beside its geometry: ``data.channels``.
+    """The colours and other properties of a mesh file, as ``data.channels``.
 
-    Each keeps the file's name and type, and stays on the CPU. Colours are ``'color'``,
-    uint8 ``[N, 3]``. Files differ in their channels, so a batch holds a list with one
-    of these for each mesh.
+    Each channel keeps its name and type from the file, and stays on the CPU. Colours
+    are the channel ``'color'``, uint8 ``[N, 3]``. Files differ in their channels, so a
+    batch holds a list with one :class:`Channels` for each mesh.
 
     Attributes:
-        face: Values ``[F, ...]``, one for each triangle.
-        vertex: Values ``[V, ...]``.
+        face: The channels with a row for each triangle, ``[F, ...]``, by name.
+        vertex: The channels with a row for each vertex, ``[V, ...]``, by name.
     """
 
     face: dict[str, Tensor] = field(default_factory=dict)
@@ -27,7 +27,7 @@ class Channels:
         return f'Channels(face={list(self.face)}, vertex={list(self.vertex)})'
 
     def select(self, face: Tensor, vertex: Tensor) -> 'Channels':
-        """The values at these indices of faces and vertices."""
+        """Returns the channels of the faces and vertices with these indices."""
         return Channels(_rows(self.face, face), _rows(self.vertex, vertex))
 
 

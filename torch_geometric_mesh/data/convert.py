@@ -12,10 +12,10 @@ from .mesh_data import MeshData
 def as_mesh(data: Data) -> MeshData:
     """Returns a shallow copy of ``data`` as a welded :class:`MeshData`.
 
-    The nodes of a plain ``Data(pos, face)`` are its vertices. Its per-vertex
-    ``x`` and ``y`` move to the faces: integers by vote, floats by their mean.
-    A ``y`` for the whole mesh or for each face stays as it is; if faces and
-    vertices are as many, ``y`` belongs to the faces.
+    The nodes of a plain ``Data(pos, face)`` are its vertices. Its per-vertex ``x`` and
+    ``y`` are moved to the faces: a face gets the majority of its corners' integers, or
+    the mean of their floats. A ``y`` for the whole mesh or for each face stays as it
+    is. If there are as many faces as vertices, ``y`` is taken to be on the faces.
     """
     if not isinstance(data, Data) or 'pos' not in data or 'face' not in data:
         raise ValueError(f"expected a mesh with 'pos' and 'face', got {data!r}")
@@ -30,7 +30,7 @@ def as_mesh(data: Data) -> MeshData:
 
 
 def single_mesh(data: Data, action: str) -> None:
-    """Refuses a batch, for steps that would mix its meshes."""
+    """Raises an error if ``data`` is a batch, whose meshes ``action`` would mix."""
     if isinstance(data, Batch):
         raise ValueError(f'{action} takes one mesh; apply it before batching')
 

@@ -8,9 +8,9 @@ from .mesh_data import MeshData
 
 
 def join_meshes(meshes: Sequence[MeshData]) -> MeshData:
-    """One mesh of all the faces, in order, each where its file's coordinates put it.
+    """Joins meshes into one, at their files' coordinates and with their faces in order.
 
-    It has the geometry, the textures, and the channels that all of them have.
+    The result has the geometry, the textures, and those channels that every mesh has.
     """
     offsets = torch.tensor([0, *(m.num_vertices for m in meshes)]).cumsum(0)
     out = MeshData.from_coordinates(
@@ -30,7 +30,7 @@ def join_meshes(meshes: Sequence[MeshData]) -> MeshData:
 
 
 def channel_names(mesh: MeshData) -> set[tuple[str, str]]:
-    """The level and the name of each of a mesh's channels."""
+    """Returns ``('face', name)`` or ``('vertex', name)`` for each channel."""
     channels = mesh.get('channels', Channels())
     return {
         (level, name) for level, values in vars(channels).items() for name in values
@@ -38,6 +38,7 @@ def channel_names(mesh: MeshData) -> set[tuple[str, str]]:
 
 
 def _texture(mesh: MeshData, paths: list[str]) -> tuple[Tensor, Tensor]:
+    """Returns a mesh's UVs, and its texture ids as indices into ``paths``."""
     if not mesh.get('texture_paths'):
         return torch.zeros(mesh.num_nodes, 3, 2), torch.full([mesh.num_nodes], -1)
     number = torch.tensor([*map(paths.index, mesh.texture_paths), -1])

@@ -29,20 +29,20 @@ _ON_CPU = ('origin', 'file_pos')  # float64, which some devices lack.
 class MeshData(StructuredData):
     """A triangle mesh whose nodes are its faces.
 
-    ``x``, ``y``, ``batch`` and ``edge_index`` belong to faces, so stock PyG
-    layers run on it; ``pos`` ``[V, 3]`` and ``face`` ``[3, F]`` keep PyG's
-    meaning, so stock transforms augment it. ``docs/data.md`` lists the rest.
+    ``x``, ``y``, ``batch`` and ``edge_index`` belong to faces, so stock PyG layers run
+    on it. ``pos`` ``[V, 3]`` and ``face`` ``[3, F]`` keep PyG's meaning, so stock
+    transforms augment it. ``docs/data.md`` lists the other attributes.
 
-    An attribute of your own belongs to the level that starts its name
-    (``vertex_``, ``face_``, ``edge_``, ``mesh_``), or else to the first of
-    faces, vertices and edges that has its length.
+    To say what an attribute of your own belongs to, start its name with ``vertex_``,
+    ``face_``, ``edge_`` or ``mesh_``. Otherwise its length is compared with the numbers
+    of faces, vertices and edges, in that order.
     """
 
     @classmethod
     def from_coordinates(
         cls, coordinates: Tensor | Array, face: Tensor | Array, **kwargs: Any
     ) -> Self:
-        """Builds a mesh from float64 coordinates without losing their digits.
+        """Builds a mesh from float64 coordinates without losing precision.
 
         ``origin`` becomes the centre of the faces' bounding box, and ``pos``
         the float32 offset from it.
@@ -89,14 +89,17 @@ class MeshData(StructuredData):
 
     @property
     def welded_face(self) -> Tensor:
-        """``face`` with one vertex for all those that were at one position."""
+        """``face`` with the vertices that share a position merged, ``[3, F]``."""
         if 'weld' not in self:
             return self.face
         return self.weld.index_select(0, self.face.flatten()).view(self.face.shape)
 
     def channel(self, name: str) -> Tensor:
-        """One of :class:`Channels` as float32 for each face, ``[F, C]``; of a channel
-        on the vertices, the mean over the corners. A batch gives all its faces'."""
+        """Returns the channel ``name`` as float32 for each face, ``[F, C]``.
+
+        A vertex channel is averaged over each face's corners. For a batch, the values
+        of its meshes are concatenated.
+        """
         if isinstance(self, Batch):
             return torch.cat([mesh.channel(name) for mesh in self.to_data_list()])
         channels = self.get('channels', Channels())
@@ -108,20 +111,20 @@ class MeshData(StructuredData):
         return values if name in channels.face else face_centroids(values, self.face)
 
     def centroids(self) -> Tensor:
-        """The mean of each face's corners, ``[F, 3]``, relative to ``origin``."""
+        """Returns each face's centroid, ``[F, 3]``, relative to ``origin``."""
         return face_centroids(self.pos, self.welded_face)
 
     def cluster_centers(self) -> Tensor:
-        """The mean of each cluster's face centroids, ``[K, 3]``."""
+        """Returns the mean of each cluster's face centroids, ``[K, 3]``."""
         size = self.num_clusters
         # A float32 sum over thousands of faces would lose centimetres.
         centroid = self.centroids().cpu().double()
         return scatter(centroid, self.cluster.cpu(), 0, size, 'mean').to(self.pos)
 
     def coordinates(self) -> Tensor:
-        """``pos + origin`` in float64, ``[V, 3]``, on the CPU.
+        """Returns ``pos + origin`` in float64, ``[V, 3]``, on the CPU.
 
-        Where ``pos`` is as it was read, these are the file's numbers exactly.
+        Vertices that have not been moved since reading get the file's exact numbers.
         """
         pos = self.pos.detach().cpu()
         origin = self.get('origin', torch.zeros(1, 3)).double()
@@ -134,7 +137,8 @@ class MeshData(StructuredData):
         return torch.where(unchanged, self.file_pos, moved)
 
     def level(self, key: str) -> str:
-        """What an attribute has one entry for: face, vertex, edge or mesh."""
+        """Returns what the attribute ``key`` has one entry for: ``'face'``,
+        ``'vertex'``, ``'edge'`` or ``'mesh'``."""
         value = self[key]
         if not isinstance(value, Tensor | Array) or value.ndim == 0 or owner(key):
             return 'mesh'
@@ -172,10 +176,10 @@ class MeshData(StructuredData):
         return [key for key, _ in self if self.is_edge_attr(key)]
 
     def subgraph(self, subset: Tensor) -> Self:
-        """The mesh of the faces in ``subset``, a mask or indices, in that order.
+        """Returns the mesh of the faces in ``subset``, a mask or a list of indices.
 
-        Unused vertices are dropped and clusters are renumbered. ``polygon``
-        still names the faces of the file.
+        The faces come in the order of ``subset``. Unused vertices are dropped and
+        clusters are renumbered. ``polygon`` still refers to the faces of the file.
         """
         for structure in filter(None, map(owner, self.keys())):
             raise ValueError(
@@ -215,7 +219,7 @@ class MeshData(StructuredData):
             out[key] = value
         if isinstance(out.get('channels'), Channels):
             out.channels = out.channels.select(subset, vertex)
-        if 'weld' in out:  # A representative may have gone with its faces.
+        if 'weld' in out:  # The vertex that others were welded to may be gone.
             group = out.weld.unique(return_inverse=True)[1]
             own = torch.arange(len(vertex), device=group.device)
             out.weld = scatter(own, group, reduce='min')[group]

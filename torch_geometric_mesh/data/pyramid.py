@@ -11,14 +11,16 @@ from .structure import Structure
 
 
 class PyramidLevel(NamedTuple):
-    """One level of ``data.pyramid``, from the finest to the coarsest.
+    """One level of ``data.pyramid``: a graph of ``N`` nodes and ``E`` edges.
 
     Attributes:
-        x: Their features, ``[N, C]``.
-        edge_index: Links, from a neighbour to its node, ``[2, E]``.
-        edge_attr: The links' features, ``[E, 8]``.
-        parent: Each node's node in the next level, ``[N]``; the last level has none.
-        share: Its weight in that one's mean, ``[N]``.
+        x: The node features, ``[N, C]``.
+        edge_index: The edges, each from a neighbour to the node that it informs,
+            ``[2, E]``.
+        edge_attr: The edge features, ``[E, 8]``.
+        parent: For each node, the node of the next coarser level that it is pooled
+            into, ``[N]``. It is ``None`` on the coarsest level.
+        share: Each node's weight in the mean that pools it into its parent, ``[N]``.
     """
 
     x: Tensor
@@ -29,14 +31,16 @@ class PyramidLevel(NamedTuple):
 
 
 class Pyramid(Structure):
-    """A hierarchy of any depth. ``data.pyramid`` is a list of :class:`PyramidLevel`."""
+    """A hierarchy of ever coarser graphs over a mesh. ``data.pyramid`` is the list of
+    its :class:`PyramidLevel` objects, from the finest to the coarsest."""
 
     name = 'pyramid'
-    made_by = 'ShapePyramid or ScenePyramid'
+    made_by = 'ShapePyramid, ScenePyramid or CellPyramid'
 
     @staticmethod
     def store(data: Data, levels: Sequence[Mapping[str, Tensor | Array]]) -> None:
-        """Replaces the pyramid of ``data`` by ``levels``, each given as its fields."""
+        """Replaces the pyramid of ``data``. Each of ``levels`` maps the field names of
+        :class:`PyramidLevel` to their values."""
         for key in filter(Pyramid.owns, data.keys()):
             del data[key]
         device, store = data.pos.device, data._store

@@ -4,11 +4,12 @@ from torch_geometric.data import Data
 
 
 class Structure:
-    """Something that a transform builds for a model, such as a pyramid or tokens.
+    """The base class of groups of tensors that a transform builds for a model, such as
+    a pyramid or tokens.
 
-    Its tensors are ordinary attributes of the data, so they are cached, batched and
-    moved like any other. A subclass says which attributes those are and how batching
-    offsets them, and ``data.<name>`` then gives its :meth:`view`.
+    The tensors are ordinary attributes of the data, so they are cached, batched and
+    moved like any other. A subclass says which attributes it :meth:`owns` and how
+    batching offsets them. ``data.<name>`` then returns its :meth:`view`.
     """
 
     name: ClassVar[str]
@@ -20,20 +21,23 @@ class Structure:
 
     @classmethod
     def owns(cls, key: str) -> bool:
+        """Returns whether the attribute ``key`` is part of this structure."""
         return key.startswith(f'{cls.name}_')
 
     @classmethod
     def increment(cls, data: Data, key: str) -> int:
-        """How much batching adds to the attribute ``key`` of the data after this."""
+        """Returns the offset that ``data`` adds to the attribute ``key`` of the next
+        mesh in a batch, as PyG's ``__inc__`` does."""
         return 0
 
     @classmethod
     def view(cls, data: Data) -> Any:
+        """Gathers the structure's attributes into the object ``data.<name>``."""
         raise NotImplementedError
 
 
 def owner(key: str) -> type[Structure] | None:
-    """The structure that an attribute is part of, if any."""
+    """Returns the structure that the attribute ``key`` is part of, if any."""
     return next((s for s in Structure.registry.values() if s.owns(key)), None)
 
 
@@ -49,7 +53,7 @@ class StructuredData(Data):
         return structure.view(self)
 
     def __contains__(self, key: str) -> bool:
-        return key in self._store  # PyG's own lists all keys first.
+        return key in self._store  # PyG's version builds a list of all keys first.
 
     def __inc__(self, key: str, value: Any, *args: Any, **kwargs: Any) -> Any:
         if structure := owner(key):

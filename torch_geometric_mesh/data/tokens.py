@@ -21,17 +21,23 @@ _KEYS = {
 
 @dataclass
 class Tokens(Structure):
-    """What ``GeodesicRadius`` has stored on a mesh or a batch: ``data.tokens``.
+    """MeshFormer's tokens, which ``GeodesicRadius`` stores, as ``data.tokens``.
+
+    A token is a sampled vertex. There are ``M`` of them in the ``B`` meshes of a batch.
+    Each has ``R`` ranges, which are geodesic balls of growing radius around it.
 
     Attributes:
-        group: Each token's vertex and then its nearest vertices, ``[M, G]``.
+        group: For each token, its own vertex and then the nearest others, ``[M, G]``.
         count: The number of tokens in each mesh, ``[B]``.
-        level: For each mesh in turn, a flattened ``[count, count]`` uint8 matrix.
-            Entry ``(i, j)`` is the first range of token ``i`` that holds token ``j``.
-        ratios: Each mesh's ranges, ``[B, R]``.
+        level: A flattened ``[count, count]`` uint8 matrix for each mesh, concatenated.
+            Entry ``(i, j)`` is the smallest range of token ``i`` that contains token
+            ``j``.
+        ratios: The radii of each mesh's ranges, as fractions of a token's largest
+            geodesic distance, ``[B, R]``.
         home: For each token, the nearest of the faces at its vertex, ``[M]``.
         nearest: Each vertex's three nearest tokens along the surface, ``[V, 3]``.
-        weight: Their shares of the vertex, ``[V, 3]``.
+        weight: The weights that interpolate those three tokens at the vertex,
+            ``[V, 3]``.
         face: The mesh's faces, ``[3, F]``.
     """
 
@@ -46,7 +52,7 @@ class Tokens(Structure):
     nearest: Tensor
     weight: Tensor
     face: Tensor
-    # What layers derive from a range, so that those at the same range share it.
+    # The attention pattern of each range, which layers with that range share.
     cache: dict[int, Any] = field(default_factory=dict, repr=False)
 
     @classmethod
@@ -67,34 +73,36 @@ class Tokens(Structure):
 
     @property
     def batch(self) -> Tensor:
-        """Each token's mesh, ``[M]``."""
+        """The index of each token's mesh in the batch, ``[M]``."""
         return torch.repeat_interleave(self.count)
 
     def levels(self) -> list[Tensor]:
-        """:attr:`level` as a matrix for each mesh."""
+        """Returns :attr:`level` as a matrix for each mesh."""
         counts = self.count.tolist()
         parts = self.level.split([n * n for n in counts])
         return [part.view(n, n) for part, n in zip(parts, counts)]
 
     def check_scale(self, scale: int) -> int:
-        """The number of a range, which may count from the end."""
+        """Checks the index of a range, and resolves a negative one as Python does."""
         ranges = self.ratios.size(1)
         if not -ranges <= scale < ranges:
             raise ValueError(f'there is no range {scale}: the mesh has {ranges}')
         return scale % ranges
 
     def masks(self, scale: int) -> list[Tensor]:
-        """For each mesh, whether token ``j`` is in range ``scale`` of token ``i``."""
+        """Returns a matrix for each mesh, whose entry ``(i, j)`` says whether token
+        ``j`` is within range ``scale`` of token ``i``."""
         return [level <= self.check_scale(scale) for level in self.levels()]
 
     def edge_index(self, scale: int) -> Tensor:
-        """The edges ``[2, E]`` to each token from those within its range ``scale``."""
+        """Returns edges ``[2, E]`` to each token from those in its range ``scale``."""
         first = self.count.cumsum(0) - self.count
         pairs = [mask.nonzero() + n for mask, n in zip(self.masks(scale), first)]
         return torch.cat(pairs).T.flip(0)
 
     def to_faces(self, x: Tensor) -> Tensor:
-        """Interpolates ``[M, C]`` to the vertices, and averages it to ``[F, C]``."""
+        """Interpolates token features ``[M, C]`` at the vertices, and averages them
+        over each face's corners, which gives ``[F, C]``."""
         # With channels first, the backward pass is a fast scatter along rows.
         x = (_take(x.T.contiguous(), self.nearest.T) * self.weight.T).sum(1)
         return _take(x, self.face).mean(1).T

@@ -1,4 +1,4 @@
-"""The checks between users' tensors and the unchecked compiled loops."""
+"""Converts tensors to arrays and checks them, since compiled loops check no bounds."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ MAX_FACES = 250_000_000  # Below 2 ** 28, so that an index packs beside a sortin
 
 
 def is_tensor(value: object) -> TypeGuard[Tensor]:
-    """Whether ``value`` is a tensor, which it cannot be until torch is imported."""
+    """Returns whether ``value`` is a tensor, without importing torch."""
     return 'torch' in sys.modules and isinstance(value, sys.modules['torch'].Tensor)
 
 
@@ -28,7 +28,7 @@ def to_array(value: Tensor | ArrayLike, dtype: DTypeLike | None = None) -> Array
 
 
 def like(value: Array, other: Tensor | Array) -> Tensor:
-    """``value`` as a tensor on the device of ``other``."""
+    """Returns ``value`` as a tensor on the device of ``other``."""
     import torch  # Slow to import, and code on arrays never gets here.
 
     out = torch.from_numpy(value)
@@ -36,6 +36,7 @@ def like(value: Array, other: Tensor | Array) -> Tensor:
 
 
 def point_array(pos: Tensor | Array) -> Array:
+    """Returns ``pos`` as float64 ``[V, 3]``, and checks that it is finite."""
     points = to_array(pos, np.float64)
     if points.ndim != 2 or points.shape[1] != 3:
         raise ValueError(f"'pos' must have shape [V, 3], got {list(points.shape)}")
@@ -48,6 +49,8 @@ def point_array(pos: Tensor | Array) -> Array:
 def index_array(
     index: Tensor | ArrayLike, size: int | None, name: str, items: str = 'vertices'
 ) -> Array:
+    """Returns ``index`` as int64, and checks that it lies in ``0..size-1``. The error
+    calls the argument ``name``, and what it points to ``items``."""
     out = to_array(index, np.int64)
     if out.size and out.min() < 0:
         raise ValueError(f"'{name}' holds the negative index {out.min()}")
@@ -79,7 +82,7 @@ def mesh_arrays(pos: Tensor | Array, face: Tensor | Array) -> tuple[Array, Array
 
 
 def ragged_range(start: Array, size: Array, step: int = 1) -> Array:
-    """Joins ``start[i] + step * arange(size[i])`` over all ``i``."""
+    """Concatenates ``start[i] + step * arange(size[i])`` over all ``i``."""
     if len(size) and (size == size[0]).all():
         return (start[:, None] + step * np.arange(size[0])).ravel()
     before = np.cumsum(size) - size

@@ -11,8 +11,8 @@ _file: ContextVar[object] = ContextVar('file', default=None)
 
 
 class Option(NamedTuple):
-    """An argument of a call, which is also a flag of the command, and perhaps the
-    value to give it."""
+    """An option that a message mentions, perhaps with the value to give it. It is
+    spelled as an argument in Python, and as a flag by the command."""
 
     name: str
     value: object = None
@@ -43,7 +43,7 @@ class Message(str):
 
 
 def message_of(problem: BaseException) -> Message:
-    """The text of an error or a warning, with any options that it names."""
+    """Returns the text of an error or a warning, with any options that it names."""
     if isinstance(problem, OSError) and problem.filename:
         return Message(f'{problem.filename}: {problem.strerror}')
     if len(problem.args) == 1 and isinstance(problem.args[0], Message):
@@ -67,7 +67,7 @@ def naming(path: str | os.PathLike[str]) -> Iterator[None]:
 
 
 def warn(text: str) -> None:
-    """A warning that names the file of any enclosing :func:`naming`."""
+    """Issues a warning that names the file of any enclosing :func:`naming`."""
     path = _file.get()
     warnings.warn(text if path is None else Message(f'{path}: ', text), stacklevel=3)
 

@@ -9,14 +9,14 @@ from typing import BinaryIO
 
 PathLike = str | os.PathLike[str]
 
-_DEVICE = re.compile(
-    r'(?i)con|prn|aux|nul|(com|lpt)[0-9¹²³]'
-)  # Windows reserves these.
+# Windows reserves these file names for devices.
+_DEVICE = re.compile(r'(?i)con|prn|aux|nul|(com|lpt)[0-9¹²³]')
+_MAX_STEM_BYTES = 80
 
 
 @contextmanager
 def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
-    """Opens a file that takes the place of ``path`` only once it is whole."""
+    """Opens a temporary file that replaces ``path`` once it is completely written."""
     path = Path(path).resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f'.{os.urandom(16).hex()}.partial')
@@ -29,10 +29,11 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
 
 
 def beside(path: Path, name: str) -> str:
-    """The absolute path of a file that ``path`` refers to by ``name``.
+    """Returns the absolute path of the file that ``path`` refers to as ``name``.
 
-    Exporters write backslashes, and folders that exist only on their machine;
-    a file of that name next to ``path`` then stands in, in whatever letter case.
+    Exporters write backslashes, and folders that exist only on their machine. If the
+    file is not where ``name`` says, one of the same name next to ``path`` is used, in
+    any letter case.
     """
     named = path.parent / name.strip().strip('"').replace('\\', '/')
     for candidate in (named, path.parent / named.name):
@@ -46,15 +47,16 @@ def beside(path: Path, name: str) -> str:
 
 
 def one_line(text: str) -> str:
-    """Keeps a user's text from starting a new line of a header."""
+    """Returns ``text``, or raises an error if it would add a line to a header."""
     if len(text.splitlines()) > 1 or text.endswith(('\n', '\r')):
         raise ValueError(f'the name {text!r} holds a line break')
     return text
 
 
 def file_stems(names: Iterable[str]) -> list[str]:
-    """A stem for each name that any system can store, and that differs from the others
-    also where letter case is ignored. Letters and digits of any script stay."""
+    """Returns a file stem for each name. The stems are valid on every system, and
+    differ even where letter case is ignored. Letters and digits of any script are kept.
+    """
     stems: dict[str, str] = {}
     for name in names:
         letters = unicodedata.normalize('NFC', name)
@@ -63,7 +65,7 @@ def file_stems(names: Iterable[str]) -> list[str]:
             for c in letters
         )
         stem = '_'.join(''.join(plain).lstrip('- ').split()) or 'unnamed'
-        stem = stem.encode()[:80].decode(errors='ignore')
+        stem = stem.encode()[:_MAX_STEM_BYTES].decode(errors='ignore')
         stem += '_' * bool(_DEVICE.fullmatch(stem))
         choices = (stem if n == 1 else f'{stem}-{n}' for n in count(1))
         stem = next(choice for choice in choices if choice.casefold() not in stems)
@@ -72,7 +74,7 @@ def file_stems(names: Iterable[str]) -> list[str]:
 
 
 def short_names(paths: Sequence[Path]) -> list[str]:
-    """The files' names or, if two are equal, their paths below a common folder."""
+    """Returns the files' names or, if two are equal, paths below a common folder."""
     if len({path.name for path in paths}) == len(paths):
         return [path.name for path in paths]
     root = os.path.commonpath([path.absolute().parent for path in paths])

@@ -21,7 +21,7 @@ _LIBRARIES = sys.stdlib_module_names | {
 
 
 def fingerprint(value: Any) -> str:
-    """A digest of an object's class and state that is the same in every process.
+    """Returns a digest of an object's class and state, the same in every process.
 
     It covers the code of a user's classes and functions, and the globals that they
     read. ``repr`` will not do for transforms: many of PyG's leave options out of it.
@@ -30,6 +30,8 @@ def fingerprint(value: Any) -> str:
 
 
 def _state(value: Any, parents: tuple[int, ...]) -> Any:
+    """Describes ``value`` in plain values whose ``repr`` is stable. ``parents`` holds
+    the ids of the objects that contain it, to detect cycles."""
     if id(value) in parents:
         return 'cycle'
     state = functools.partial(_state, parents=(*parents, id(value)))
@@ -99,7 +101,7 @@ def _source(module: types.ModuleType) -> str | None:
 
 
 def _members(cls: type) -> dict[str, Any]:
-    """A class's methods and constants, without Python's own records."""
+    """Returns a class's methods and constants, without Python's bookkeeping."""
     return {
         name: value
         for name, value in vars(cls).items()
@@ -115,7 +117,7 @@ def _names(code: types.CodeType) -> Iterator[str]:
 
 
 def _settings(function: types.FunctionType) -> dict[str, Any]:
-    """The globals that a function reads, such as a script's options and helpers."""
+    """Returns the globals that a function reads, such as a script's options."""
 
     def shallow(value: Any) -> Any:
         # Following what it imports from libraries would walk through all of them.

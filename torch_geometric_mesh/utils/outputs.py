@@ -1,4 +1,4 @@
-"""The one rule by which commands replace files."""
+"""Keeps commands from overwriting files that they did not write."""
 
 import hashlib
 import json
@@ -23,7 +23,8 @@ def file_digest(path: PathLike) -> str:
 
 
 def read_record(path: Path) -> dict[str, Any]:
-    """What :meth:`Outputs.writing` has recorded. A damaged record proves nothing."""
+    """Reads the record that :meth:`Outputs.writing` saved. A missing or damaged one
+    gives ``{}``, so that no file counts as written by this package."""
     try:
         record = json.loads(path.read_bytes())
         return record if record['format'] == 1 and record['files'] else {}
@@ -32,18 +33,19 @@ def read_record(path: Path) -> dict[str, Any]:
 
 
 def written_from(record: dict[str, Any], path: Path) -> set[str]:
-    """The sources from which we wrote these very bytes: none, once they are changed."""
+    """Returns the sources from which the record says that the file's present content
+    was written. The set is empty if the file has been changed since."""
     digest = file_digest(path) if record else None
     entries = record.get('files', {}).values()
     return {entry['source'] for entry in entries if entry['digest'] == digest}
 
 
 class Outputs:
-    """Files that are made from one source, and the record that proves it.
+    """Guards the files that a command writes from one source.
 
-    A file is replaced unasked only if we wrote it, from this source, and it is
-    unchanged since. The record lies beside the files and holds digests of contents,
-    so it stays true when their folder is moved or copied::
+    Without ``overwrite``, a file is replaced only if this package wrote it from the
+    same source and it is unchanged since. A record beside the files holds the digests
+    of their contents, so it stays valid when their folder is moved or copied::
 
         outputs = Outputs(out / f'site{RECORD}', file_digest('site.obj'), overwrite)
         outputs.check(out / 'site.ply')  # Before the work.
@@ -51,8 +53,8 @@ class Outputs:
             write_mesh(mesh, out / 'site.ply')
 
     Args:
-        record: The file that holds the proof.
-        source: Any text that tells this source from others.
+        record: The JSON file that holds the digests.
+        source: Any text that identifies the input, such as its digest.
         overwrite: Whether to replace any file.
     """
 
@@ -62,15 +64,17 @@ class Outputs:
 
     @classmethod
     def single(cls, path: Path, source: str, overwrite: bool = False) -> Self:
-        """The checked outputs of one file, such as a page, with a hidden record."""
+        """Checks that the one file ``path``, such as a page, may be written, and
+        returns its guard. The record is a hidden file."""
         outputs = cls(path.with_name(f'.{path.name}{RECORD}'), source, overwrite)
         outputs.check(path)
         return outputs
 
     @classmethod
     def first_free(cls, path: Path, source: str) -> tuple[Path, Self]:
-        """:meth:`single` for a file whose name the user has not chosen. If ``a.csv``
-        may not be replaced, it gives ``a.2.csv``, and so on."""
+        """Like :meth:`single`, for a file whose name the user has not chosen. If
+        ``a.csv`` may not be replaced, it tries ``a.2.csv`` and so on, and returns the
+        free path with its guard."""
         name = path
         for number in count(2):
             with suppress(FileExistsError, IsADirectoryError):
@@ -80,13 +84,13 @@ class Outputs:
         return name, outputs
 
     def check(self, *paths: Path) -> None:
-        """Refuses the first of ``paths`` that may not be written."""
+        """Raises an ``OSError`` for the first of ``paths`` that may not be written."""
         for path in paths:
             if path.is_dir():
                 raise IsADirectoryError(f'{path}: it is a folder')
             folder = next(filter(Path.exists, path.absolute().parents))
             if not folder.is_dir():
-                raise NotADirectoryError(f'{folder}: it is no folder')
+                raise NotADirectoryError(f'{folder}: it is not a folder')
             if not os.access(folder, os.W_OK):
                 raise PermissionError(f'{folder}: the folder cannot be written to')
             if path.exists() and not self.overwrite and (cause := self._cause(path)):
@@ -97,6 +101,7 @@ class Outputs:
         return Path(os.path.relpath(path, self.path.parent)).as_posix()
 
     def _cause(self, path: Path) -> str | None:
+        """Returns why an existing file may not be replaced, or ``None`` if it may."""
         if sources := written_from(self.record, path):
             return None if self.source in sources else 'was made from another input'
         if self._name(path) in self.record.get('files', {}):
@@ -105,8 +110,8 @@ class Outputs:
 
     @contextmanager
     def writing(self, *paths: Path, **details: Any) -> Iterator[None]:
-        """Checks ``paths``, which lie beside the record, and records those that are
-        written inside. ``details`` are kept in the record."""
+        """Checks ``paths``, which lie beside the record, and records those that the
+        ``with`` block writes. ``details`` are saved in the record too."""
         self.check(*paths)
         before = [*map(_stamp, paths)]
         try:
@@ -127,10 +132,11 @@ class Outputs:
 
     @contextmanager
     def replacing_all(self, inputs: Iterable[Path]) -> Iterator[Path]:
-        """Gives an empty folder, whose files then take the place of all recorded ones.
+        """Yields an empty folder, whose files afterwards replace all recorded files.
 
-        Nothing is touched unless all may be written. Recorded files that are not made
-        again are removed if they are unchanged. ``inputs`` are never touched.
+        Nothing is changed unless every file may be written. A recorded file that was
+        not made again is removed, unless the user has changed it. The files in
+        ``inputs`` are never replaced or removed.
         """
         folder = self.path.parent
         folder.mkdir(parents=True, exist_ok=True)
@@ -143,7 +149,7 @@ class Outputs:
                 k: file_digest(folder / k) for k in old | new if (folder / k).is_file()
             }
             kept = {*map(identity, filter(Path.exists, inputs))} if there else set()
-            # A file that is there already, such as a texture, stays whoever's it is.
+            # An identical file, such as a texture, is neither rewritten nor claimed.
             changed = [name for name in new if there.get(name) != new[name]]
             for name in changed:
                 if name in there and identity(folder / name) in kept:
@@ -167,7 +173,7 @@ class Outputs:
 
 
 def identity(path: Path) -> tuple[int, int]:
-    """What two names of one file share."""
+    """Returns a file's device and inode, which are equal for all its paths."""
     stat = path.stat()
     return stat.st_dev, stat.st_ino
 
@@ -177,7 +183,7 @@ def _remove(
 ) -> None:
     """Removes an outdated file, and the subfolders that this leaves empty."""
     path = folder / name
-    # A record comes with a folder that was sent, and could name any file.
+    # The record may come from someone else, and name a file outside the folder.
     if not path.resolve().is_relative_to(folder.resolve()) or identity(path) in kept:
         return
     if not unchanged:

@@ -6,7 +6,7 @@ from .files import PathLike, atomic_write
 
 
 def write_table(rows: Sequence[Mapping[str, object]], path: PathLike) -> None:
-    """Writes CSV for a spreadsheet. Text that it would run as a formula gets an
+    """Writes rows as CSV. Text that a spreadsheet would run as a formula gets an
     apostrophe in front."""
     text = io.StringIO()
     writer = csv.DictWriter(text, list(dict.fromkeys(k for row in rows for k in row)))

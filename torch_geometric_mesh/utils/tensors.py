@@ -1,4 +1,4 @@
-"""Files of tensors and plain values, from which loading runs no code."""
+"""Saves tensors and plain values, and loads them without running code from the file."""
 
 import os
 import pickle
@@ -10,7 +10,7 @@ from .files import PathLike, atomic_write
 
 
 def save_tensors(content: Any, path: PathLike) -> None:
-    """Writes the file whole or not at all. A full disk is an ``OSError``."""
+    """Writes the file atomically. A full disk raises an ``OSError``."""
     try:
         with atomic_write(path) as file:
             torch.save(content, file)
@@ -23,7 +23,7 @@ def save_tensors(content: Any, path: PathLike) -> None:
 
 
 def load_tensors(path: PathLike, what: str, mmap: bool = False) -> Any:
-    """Reads a file onto the CPU; ``what`` says what it should be, for the error."""
+    """Loads a file onto the CPU. ``what`` names the expected kind of file in errors."""
     with open(path, 'rb') as file:
         try:
             return torch.load(
@@ -36,4 +36,5 @@ def load_tensors(path: PathLike, what: str, mmap: bool = False) -> Any:
             LookupError,
             OSError,
         ) as error:
-            raise ValueError(f'{path}: the file is truncated or no {what}') from error
+            message = f'{path}: the file is truncated, or is not a {what}'
+            raise ValueError(message) from error
