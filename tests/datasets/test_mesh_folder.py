@@ -152,8 +152,8 @@ def test_the_description_shows_what_looks_wrong(tmp_path):
         text = MeshFolder(tmp_path, ignore=[254]).describe()
     assert 'Meshes: 4 to train, 1 to validate' in text
     assert '255  10.0%  in 1 of 5 meshes' in text
-    assert 'count from 0: c.off' in text and 'in no mesh: 254' in text
-    assert 'shaped as a training mesh: v.off' in text
+    assert 'not from 0, in: c.off' in text and 'in no mesh: 254' in text
+    assert 'as a training mesh, in validation: v.off' in text
     assert 'not learned: 9' in text and 'not checked: 1, 2, 255' in text
 
 

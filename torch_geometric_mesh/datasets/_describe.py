@@ -1,4 +1,4 @@
-"""The account of a folder's classes that training prints."""
+"""The summary of a folder's classes that training prints."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -8,14 +8,14 @@ import numpy as np
 from ..io.classes import Classes, Label, is_id, listed
 from ..utils.arrays import Array
 
-Survey = Mapping[Path, Sequence[Label]]
+Survey = Mapping[Path, Sequence[Label]]  # The labels that occur in each file.
 
 
 def describe_classes(
     classes: Classes, survey: Survey, train: Array, val: Array | None
 ) -> list[str]:
-    """A line for each class, and for whatever looks wrong. ``train`` and ``val`` hold
-    each class's number of faces."""
+    """Returns a line of text for each class, and for each likely mistake. ``train`` and
+    ``val`` hold each class's number of faces in that split."""
     meshes = np.zeros(len(classes) + 1, int)
     merged: list[dict[str, None]] = [{} for _ in meshes]  # The last is for -1.
     for labels in survey.values():
@@ -44,7 +44,8 @@ def describe_classes(
 
 
 def _shifted(survey: Survey) -> list[str]:
-    """Names the files whose ids are those of others plus one."""
+    """Returns a line that names the files whose ids seem to count from 1 while other
+    files count from 0, if there are any."""
     ids = {
         path: frozenset(int(x.key) for x in labels if is_id(x.name))
         for path, labels in survey.items()
@@ -55,4 +56,4 @@ def _shifted(survey: Survey) -> list[str]:
     names = [path.name for path, own in ids.items() if own in shifted and own - usual]
     if not names:
         return []
-    return [f'These seem to count from 1, where others count from 0: {listed(names)}']
+    return [f'Labels seem to count from 1, and not from 0, in: {listed(names)}']

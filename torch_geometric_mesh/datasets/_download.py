@@ -13,7 +13,7 @@ from tqdm import tqdm
 
 @contextmanager
 def new_folder(folder: Path) -> Iterator[Path]:
-    """Gives a scratch folder that becomes ``folder`` only if all goes well."""
+    """Yields a scratch folder that is renamed to ``folder`` unless an error occurs."""
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix='.partial', dir=folder.parent) as scratch:
         Path(scratch, 'new').mkdir()
@@ -23,7 +23,7 @@ def new_folder(folder: Path) -> Iterator[Path]:
 
 @contextmanager
 def fetching(url: str, folder: Path) -> Iterator[None]:
-    """Tells a user whose download has failed what to do instead."""
+    """Turns a failed download into an error that says where to put the file by hand."""
     try:
         yield
     except (OSError, HTTPException) as error:

@@ -5,16 +5,20 @@ from torch import Tensor
 from ..data import MeshData
 from ..utils.arrays import Array
 
-_TRIES = 16
+_TRIES = 16  # The random draws among which the best balanced one is chosen.
 
 
 def held_out(
     count: int, fraction: float, seed: int, faces: Array | None = None
 ) -> Array:
-    """Marks a seeded share of ``count`` meshes: some, but not all, if it can.
+    """Chooses meshes to hold out for validation, and returns a mask ``[count]``.
 
-    Given each mesh's number of faces in each class, ``[count, C]``, it keeps the
-    fairest of several draws, so that training does not lose a rare class.
+    At least one mesh is left for training. If ``fraction`` is positive and there are
+    two meshes or more, at least one is held out.
+
+    If ``faces`` gives each mesh's number of faces in each class, ``[count, C]``, the
+    draw is chosen, out of several, that holds out most nearly ``fraction`` of every
+    class. Training then does not lose a rare class.
     """
     if not 0 <= fraction < 1:
         raise ValueError(f"'val_fraction' must be from 0 to below 1, got {fraction}")
@@ -29,7 +33,12 @@ def held_out(
 
 
 def held_out_region(mesh: MeshData, fraction: float, seed: int) -> Tensor:
-    """Marks the labelled faces around a seeded place, chosen as fairly."""
+    """Chooses a region of one mesh for validation, and returns a mask ``[F]``.
+
+    The region is the ``fraction`` of the labelled faces that lie nearest to a random
+    face. Out of several such regions, the one that holds most nearly ``fraction`` of
+    every class is chosen.
+    """
     known = (mesh.y >= 0).nonzero().view(-1)
     center, y = mesh.centroids()[known], mesh.y[known]
     size = min(max(round(fraction * len(y)), int(fraction > 0)), len(y) - 1)
@@ -48,4 +57,6 @@ def held_out_region(mesh: MeshData, fraction: float, seed: int) -> Tensor:
 
 
 def _unfairness(taken: Array, total: Array, fraction: float) -> float:
+    """Sums the squared differences between ``fraction`` and each class's held-out
+    share."""
     return float(np.square(taken / np.maximum(total, 1) - fraction).sum())

@@ -35,10 +35,11 @@ def _read(path: Path, label_path: Path) -> MeshData:
 
 
 def edge_numbers(face: Tensor) -> Tensor:
-    """MeshCNN's number for each side ``[3, F]``, or -1 if it has none.
+    """Returns MeshCNN's edge number for each side of each face, ``[3, F]``, or -1.
 
-    The files do not store it: edges count in order of first appearance, among the
-    faces that repeat no directed edge of an earlier one.
+    The files do not store these numbers. MeshCNN numbers the edges in the order in
+    which they first appear, and skips any face that repeats a directed edge of an
+    earlier face.
     """
     start = face.T.numpy()
     end, size = np.roll(start, -1, axis=1), start.max() + 1

@@ -17,19 +17,19 @@ def check_split(split: str) -> str:
 
 
 class MeshDataset(InMemoryDataset):
-    """An in-memory dataset of labelled meshes, whose cache is never stale.
+    """An in-memory dataset of labelled meshes, with a cache that renews itself.
 
-    A subclass names its classes and lists the raw meshes of its split.
+    A subclass sets ``class_names``, and lists its raw meshes in :meth:`sources`.
 
     Args:
-        root: The folder that holds ``raw/``, and gets ``processed/``.
+        root: The folder that holds ``raw/``. The cache goes to ``processed/`` in it.
         split: ``'train'``, ``'val'`` or ``'test'``.
-        transform: Applied at every access.
-        pre_transform: Applied once, and cached. Changing any of its options, or
-            a raw file, rebuilds the cache.
-        pre_filter: Says which meshes to keep.
+        transform: A transform that is applied at every access.
+        pre_transform: A transform that is applied once, and whose result is cached.
+            Changing any of its options, or a raw file, rebuilds the cache.
+        pre_filter: A function that returns whether to keep a mesh.
         force_reload: Whether to rebuild the cache in any case.
-        num_workers: Threads that process meshes side by side.
+        num_workers: The number of threads that process meshes.
         log: Whether to show progress.
     """
 
@@ -49,8 +49,8 @@ class MeshDataset(InMemoryDataset):
         log: bool = True,
     ) -> None:
         self.split = check_split(split)
-        # With no download() or process() to call, PyG leaves the cache to us. Its
-        # own only warns when it is stale, and unpickles without restriction.
+        # Without download() and process(), PyG does no caching. Its cache would only
+        # warn when it is stale, and is unpickled without restriction.
         super().__init__(
             os.fspath(root), transform, pre_transform, pre_filter, log, force_reload
         )
@@ -65,6 +65,7 @@ class MeshDataset(InMemoryDataset):
         self.data, self.slices = self.collate(list(kept.values()))
 
     def sources(self) -> list[Source]:
+        """Returns the raw meshes of ``self.split``."""
         raise NotImplementedError
 
     @property

@@ -26,11 +26,12 @@ class Source(NamedTuple):
 
 
 class MeshCache:
-    """One file for each processed mesh, made again whenever it is out of date.
+    """Keeps each processed mesh in a file, and rebuilds it when it is out of date.
 
-    A file's name stands for the transforms, the options and the package version.
-    Inside are the sizes and times of the raw files, materials and textures included.
-    Files appear whole or not at all, and reading one runs no code from it.
+    The folder's name is a digest of the transforms, the options and the package
+    version. Each file also stores the sizes and times of its raw files, materials and
+    textures included. Files are written atomically, and loading one runs no code from
+    it.
     """
 
     def __init__(
@@ -50,7 +51,7 @@ class MeshCache:
         return self.folder / f'{source.path.stem[:80]}-{fingerprint(files)}.pt'
 
     def load(self, source: Source, mmap: bool = False) -> Any:
-        """The processed mesh, or ``None`` if ``pre_filter`` has left it out."""
+        """Returns the processed mesh, or ``None`` if ``pre_filter`` left it out."""
         return load_data(self._path(source), mmap)[0]
 
     def update(
@@ -97,6 +98,7 @@ class MeshCache:
 
 
 def _stamps(files: Iterable[str | Path]) -> dict[str, list[int]]:
+    """Returns each file's size and times, or an empty list if it does not exist."""
     stamps = {}
     for file in map(os.path.abspath, files):
         stat = os.stat(file) if os.path.exists(file) else None

@@ -18,11 +18,13 @@ _CATEGORIES = {
 class COSEG(ReleasedShapes):
     """The three large sets of the shape co-segmentation data (Wang et al., 2012).
 
-    MeshCNN's release has 169 / 29 aliens, 252 / 45 vases and 337 / 60 chairs to
-    train and test. The original has no split, so a fixed random fifth of it tests.
-    Files of your own go to ``<root>/raw``: ``coseg_<category>/`` for MeshCNN's, and
-    ``Tele-aliens/``, ``Large-Vases/`` or ``Large-Chairs/`` with ``shapes`` and ``gt``
-    for the original.
+    MeshCNN's release has 169 / 29 aliens, 252 / 45 vases and 337 / 60 chairs for
+    training / testing. The original release has no split, so a fixed random fifth of it
+    is the test split.
+
+    If you download the files yourself, put them in ``<root>/raw``: MeshCNN's as
+    ``coseg_<category>/``, and the original ones as ``Tele-aliens/``, ``Large-Vases/``
+    or ``Large-Chairs/``, each with ``shapes/`` and ``gt/``.
 
     Args:
         category: ``'aliens'``, ``'vases'`` or ``'chairs'``.

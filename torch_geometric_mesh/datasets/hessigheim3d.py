@@ -27,8 +27,8 @@ CLASSES = {
     'Vertical Surface': (252, 225, 5),
     'Chimney': (128, 0, 0),
 }
-_COLOR_TOLERANCE = 4  # Of 255: the released colours are rounded in several ways.
-_MATCH_TOLERANCE = 0.002  # Metres.
+_COLOR_TOLERANCE = 4  # In 0..255: the released colours are rounded in several ways.
+_MATCH_TOLERANCE = 0.002  # Metres between the centroids of one face in the two files.
 
 
 class Hessigheim3D(MeshDataset):
@@ -44,7 +44,8 @@ class Hessigheim3D(MeshDataset):
     level may be left out.
 
     Args:
-        epoch: ``'March2018'``, ``'November2018'`` or ``'March2019'``.
+        epoch: The survey to load: ``'March2018'``, ``'November2018'`` or
+            ``'March2019'``.
 
     See :class:`MeshDataset` for the other arguments.
     """
@@ -94,6 +95,7 @@ def _read_tile(path: Path, labelled: Path | None) -> MeshData:
 
 
 def _class_of(color: str, path: Path) -> int:
+    """Returns the class of a colour ``#rrggbb``; black is -1."""
     rgb = list(bytes.fromhex(color[1:]))
     distance = np.abs(np.array([(0, 0, 0), *CLASSES.values()]) - rgb).max(1)
     if distance.min() > _COLOR_TOLERANCE:
@@ -102,7 +104,7 @@ def _class_of(color: str, path: Path) -> int:
 
 
 def _match(mesh: MeshData, colored: MeshData, path: Path) -> Tensor:
-    """Each face's number in the labelled file, whose order may be another."""
+    """Returns each face's index in the labelled file, which may be in another order."""
     if colored.num_nodes != mesh.num_nodes:
         raise ValueError(
             f'{path}: it labels {colored.num_nodes} faces, but the textured mesh has '

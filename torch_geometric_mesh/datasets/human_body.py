@@ -7,11 +7,11 @@ from .shapes import ReleasedShapes, labelled_source
 
 
 class HumanBody(ReleasedShapes):
-    """Human bodies in 8 parts (Maron et al., 2017): 381 to train and 18 to test.
+    """Human bodies in 8 parts (Maron et al., 2017): 381 for training, 18 for testing.
 
-    The meshes are neither scaled nor aligned. Files of your own go to
-    ``<root>/raw``, as the archive or unpacked. See :class:`ReleasedShapes` for the
-    arguments.
+    The meshes are neither scaled nor aligned. If you download them yourself, put the
+    archive or its unpacked content in ``<root>/raw``. See :class:`ReleasedShapes` for
+    the arguments.
     """
 
     class_names = (
@@ -53,7 +53,8 @@ class HumanBody(ReleasedShapes):
 
 
 def _labels(path: Path, meshes: Path) -> str:
-    """Registered meshes share one label file for each collection or sequence."""
+    """Returns the name of a mesh's label file. Meshes that are registered to each other
+    share one file for their whole collection or sequence."""
     match path.relative_to(meshes).parts:
         case ['shrec', _]:
             return f'shrec/shrec_{path.stem.partition("_")[0]}_full.txt'

@@ -13,12 +13,13 @@ from .shapes import ShapeDataset
 
 
 class LabeledPSB(ShapeDataset):
-    """The labelled Princeton Segmentation Benchmark (Kalogerakis et al., 2010; Chen
-    et al., 2009): 20 meshes in each category.
+    """The labelled Princeton Segmentation Benchmark (Kalogerakis et al., 2010; Chen et
+    al., 2009), with 20 meshes in each category.
 
-    It has no split, so every fourth mesh by number tests. Classes are the category's
-    part names in sorted order. Unpack it from :attr:`url` so that
-    ``<root>/raw/<category>/`` holds ``<n>.off`` and ``<n>_labels.txt``.
+    It has no official split, so every fourth mesh, in the order of their numbers, is a
+    test mesh. The classes are the category's part names in sorted order. Download it
+    from :attr:`url`, and unpack it so that ``<root>/raw/<category>/`` holds ``<n>.off``
+    and ``<n>_labels.txt``.
 
     Args:
         category: A folder's name, such as ``'Airplane'`` or ``'FourLeg'``.
@@ -49,7 +50,7 @@ class LabeledPSB(ShapeDataset):
             {name for file in labels for name in read_label_file(file).names}
         )
         self.class_names = names
-        # Every label file has a say in the class ids.
+        # The class ids depend on all label files, so each cached mesh does too.
         return [
             Source(path, labels, partial(_read, path, file, names))
             for number, (path, file) in enumerate(zip(paths, labels), 1)

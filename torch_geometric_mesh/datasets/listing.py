@@ -17,8 +17,9 @@ _LIKE_A_SPLIT = re.compile(r'(?i)(?<![a-z])(test(ing|s)?|val(id\w*)?|eval\w*)(?!
 
 
 def list_meshes(root: PathLike, warn: bool = False) -> dict[str, list[Path]]:
-    """The mesh files of each split that ``root`` has; ``'all'`` if it has none. With
-    ``warn``, a warning names the folders that are left out."""
+    """Returns the mesh files of each split in ``root``, or all of them under the key
+    ``'all'`` if it has no splits. With ``warn``, a warning names the skipped folders.
+    """
     root = Path(root).expanduser()
     paths = find_meshes(root)
     if root.is_file():
@@ -45,7 +46,9 @@ def list_meshes(root: PathLike, warn: bool = False) -> dict[str, list[Path]]:
     if others and warn:
         counts = Counter(path.relative_to(root).parts[0] for path in others)
         folders = listed(f'{name}/ ({count})' for name, count in counts.items())
-        cause = 'in no split' if found else 'not beside the others'
+        cause = (
+            'in no split' if found else 'not directly in this folder like the others'
+        )
         warnings.warn(
             f'{root}: skipped the meshes in {folders}, which are {cause}', stacklevel=2
         )

@@ -43,33 +43,37 @@ from .listing import list_meshes
 
 
 class MeshFolder(Dataset):
-    """Your own labelled meshes, cached one to a file, so they need not fit in memory.
+    """A dataset of your own labelled meshes. Each is cached in a file of its own, so
+    they need not fit in memory together.
 
-    ``root`` holds ``train/``, and perhaps ``val/`` and ``test/``, or the meshes
-    themselves. Without ``val/``, a seeded share of the training meshes validates. Of
-    a single mesh a region does: both splits then hold the mesh, each with the
-    other's faces unlabelled. Untouched predictions are skipped, with a warning.
+    ``root`` holds either the meshes themselves, or ``train/`` and optionally ``val/``
+    and ``test/``. Without ``val/``, a random share of the training meshes is held out
+    for validation. If there is only one mesh, a region of it is held out: both splits
+    then hold that mesh, each with the other's faces unlabelled. Predictions that have
+    not been corrected are skipped, with a warning.
 
     Args:
         root: The folder.
         split: ``'train'``, ``'val'`` or ``'test'``.
-        transform: Applied at every access.
-        pre_transform: Applied once and cached; it sees the files' own label ids.
+        transform: A transform that is applied at every access.
+        pre_transform: A transform that is applied once, and whose result is cached. It
+            sees the label ids of the files, not yet the class numbers.
         labels: Where labels come from; see :func:`io.read_labelled_mesh`.
-        classes: A class name for each id or name in the files. By default, each one
-            that the training and validation meshes have is a class.
+        classes: A class name for each id or name in the files. By default, every label
+            in the training and validation meshes is a class.
         ignore: Ids or names that count as unlabelled, as negative ids do.
-        val_fraction: The share that validates if there is no ``val/``.
-        seed: Chooses it.
-        cache_dir: (default: ``<root>/processed``)
+        val_fraction: The share to hold out for validation if there is no ``val/``.
+        seed: The seed that chooses what is held out.
+        cache_dir: The folder for the cache. (default: ``<root>/processed``)
         force_reload: Whether to rebuild the cache in any case.
-        num_workers: Threads that process meshes. (default: all cores)
+        num_workers: The number of threads that process meshes. (default: as many as
+            torch uses)
         log: Whether to show progress.
 
     Attributes:
         classes: The :class:`Classes` that turn ``y`` back into the files' ids.
-        label_sources: Where the labels were found, such as ``'.txt'`` or ``'color'``.
-            The meshes lack the channels that held them.
+        label_sources: Where the labels were found, such as ``'.txt'`` or ``'color'``. A
+            channel that held the labels is removed from the meshes.
     """
 
     def __init__(
@@ -159,7 +163,9 @@ class MeshFolder(Dataset):
         paths: list[Path],
         labels: str | None,
     ) -> list[Path]:
-        """Caches and surveys the meshes that have true labels, and returns the rest."""
+        """Caches the meshes that have true labels and counts those labels. Returns the
+        other meshes: uncorrected predictions, and meshes whose labels must be guessed.
+        """
         cache = MeshCache(folder, self.pre_transform, _has_labels, labels)
         sources = [_source(path, labels) for path in paths]
         cache.update(sources, force, workers, self.log)
@@ -176,7 +182,8 @@ class MeshFolder(Dataset):
     def _guess(
         self, paths: list[Path], known: Classes | None
     ) -> tuple[list[Path], str | None]:
-        """The meshes that are no predictions, and the source of their labels."""
+        """Returns those of ``paths`` that are not predictions, and the guessed source
+        of their labels."""
         files: dict = {}
         for path in paths:
             with naming(path):
@@ -198,14 +205,14 @@ class MeshFolder(Dataset):
         return list(files), guess_source(files, known)
 
     def validation(self) -> 'MeshFolder':
-        """The ``'val'`` split that goes with this one, without reading it all again."""
+        """Returns the matching ``'val'`` split, without reading the folder again."""
         out = copy.copy(self)
         out.split, out._paths, out._indices = 'val', self._val, None
         return out
 
     def describe(self) -> str:
-        """The meshes, the source of their labels and each class's share, with what is
-        missing or looks wrong, as lines of text."""
+        """Returns a report of the number of meshes, the source of their labels, each
+        class's share of the faces, and anything that is missing or looks wrong."""
         survey = {path: self._survey[path] for path in self._train + self._val}
         train = np.sum([self._count(path) for path in self._train], 0)
         val = (
@@ -215,7 +222,7 @@ class MeshFolder(Dataset):
         if self._region is not None and self._val:
             held = self._load(self._val[0]).y[self._region]
             val = held.bincount(minlength=len(self.classes)).numpy()
-            train, meshes = train - val, '1, of which a region validates'
+            train, meshes = train - val, '1, with a region held out for validation'
         sources = {
             'painted or accepted'
             if origin == CORRECTED and is_accepted(path)
@@ -227,7 +234,9 @@ class MeshFolder(Dataset):
         trained = {self._digests[path] for path in self._train}
         twins = [path.name for path in self._val if self._digests[path] in trained]
         if twins and self._region is None:
-            lines.append(f'Validating, but shaped as a training mesh: {listed(twins)}')
+            lines.append(
+                f'Same geometry as a training mesh, in validation: {listed(twins)}'
+            )
         met = {text for labels in survey.values() for x in labels for text in x[:2]}
         if unmatched := [key for key in self._ignore if key not in met | self._named]:
             lines.append(f'To be ignored, but in no mesh: {listed(unmatched)}')
@@ -245,6 +254,7 @@ class MeshFolder(Dataset):
         return mesh
 
     def _count(self, path: Path) -> Array:
+        """Returns a mesh's number of faces in each class."""
         faces = np.zeros(len(self.classes) + 1, np.int64)  # The last is for -1.
         labels = self._survey[path]
         with naming(path):
@@ -300,8 +310,8 @@ def _has_labels(mesh: MeshData) -> bool:
 
 
 def _check_kinds(survey: Survey) -> None:
-    """Refuses bare numbers in one file and bare names in another, unless a third says
-    which is which."""
+    """Raises an error if one file's labels are only numbers and another's only names,
+    unless some file says which number has which name."""
     worded = {
         path: labels
         for path, labels in survey.items()
@@ -313,6 +323,6 @@ def _check_kinds(survey: Survey) -> None:
         if labels and not linked & {x.key for x in labels}:
             cause = (
                 f'{path}: its labels are numbers, but those of '
-                f'{next(iter(worded)).name} are names; say which is which with '
+                f'{next(iter(worded)).name} are names; name the numbers with '
             )
             raise ValueError(Message(cause, Option('classes')))

@@ -15,12 +15,13 @@ RELEASES = ('meshcnn', 'original')
 
 
 class ShapeDataset(MeshDataset):
-    """A shape benchmark with a test split, and validation out of the training set.
+    """A shape benchmark that has a training and a test split. The validation split is
+    held out from the training meshes.
 
     Args:
         val_fraction: The share of the training meshes that ``'val'`` takes from
             ``'train'``.
-        seed: Chooses them.
+        seed: The seed that chooses the validation meshes.
 
     See :class:`MeshDataset` for the other arguments.
     """
@@ -39,7 +40,7 @@ class ShapeDataset(MeshDataset):
         super().__init__(root, *args, **kwargs)
 
     def official_sources(self, split: str) -> list[Source]:
-        """The meshes of ``'train'``, validation included, or of ``'test'``."""
+        """Returns the meshes of ``'test'``, or of ``'train'`` including ``'val'``."""
         raise NotImplementedError
 
     def sources(self) -> list[Source]:
@@ -50,7 +51,7 @@ class ShapeDataset(MeshDataset):
         return [s for s, val in zip(sources, is_val) if val == (self.split == 'val')]
 
     def find(self, *patterns: str) -> Path | None:
-        """The first file in ``root``, or up to three folders down, that matches."""
+        """Returns the first matching path in ``root``, or up to three folders down."""
         for pattern in patterns:
             for depth in range(4):
                 found = Path(self.root).glob('[!.]*/' * depth + pattern)
@@ -64,7 +65,7 @@ class ShapeDataset(MeshDataset):
 
 
 class ReleasedShapes(ShapeDataset):
-    """A benchmark in two releases, which is downloaded if it is not there.
+    """A benchmark that exists in two releases. It is downloaded if ``root`` lacks it.
 
     Args:
         release: ``'original'``, or ``'meshcnn'`` for the simplified meshes of Hanocka
@@ -84,15 +85,16 @@ class ReleasedShapes(ShapeDataset):
         super().__init__(root, *args, **kwargs)
 
     def locate(self, release: str) -> Path | None:
-        """The folder of an unpacked release."""
+        """Returns the folder of a release, or ``None`` if it is not unpacked."""
         raise NotImplementedError
 
     def archives(self, release: str) -> tuple[str, dict[str, str]]:
-        """A folder name for a release, and its archives' names and addresses."""
+        """Returns the folder name to unpack a release to, and its archives' addresses
+        by file name."""
         raise NotImplementedError
 
     def release_sources(self, folder: Path, split: str) -> list[Source]:
-        """The meshes of the release in ``folder``, with labels from 1."""
+        """Returns the meshes of the release in ``folder``, with labels from 1."""
         raise NotImplementedError
 
     def official_sources(self, split: str) -> list[Source]:
@@ -144,6 +146,7 @@ def labelled_source(path: Path, labels: Path) -> Source:
 
 
 def _from_one(source: Source, class_names: Sequence[str]) -> MeshData:
+    """Reads a mesh whose labels count from 1, and renumbers them from 0."""
     mesh = source.read()
     if mesh.y.min() < 0 or mesh.y.max() > len(class_names):
         raise ValueError(

@@ -17,7 +17,7 @@ _KINDS = (MeshData, StructuredData, Data)
 
 
 def save_data(data: Data | None, path: Path, notes: Any = None) -> None:
-    """Writes ``data``, with plain ``notes`` about it, whole or not at all."""
+    """Writes ``data`` atomically, with ``notes`` about it in plain Python values."""
     kind, values = None, {}
     if data is not None:
         kind = next(i for i, cls in enumerate(_KINDS) if isinstance(data, cls))
@@ -26,7 +26,8 @@ def save_data(data: Data | None, path: Path, notes: Any = None) -> None:
 
 
 def load_data(path: Path, mmap: bool = False) -> tuple[Any, Any]:
-    """The data and the notes of :func:`save_data`, without running any code."""
+    """Returns the data and the notes that :func:`save_data` wrote. It runs no code from
+    the file."""
     kind, values, notes = load_tensors(path, 'stored mesh', mmap)
     return None if kind is None else _KINDS[kind].from_dict(values), notes
 
@@ -36,7 +37,7 @@ def _is_dense(value: Any) -> bool:
 
 
 def _compact(value: Any) -> Any:
-    """A tensor in contiguous memory of its own: torch saves all that a view spans."""
+    """Copies a tensor that is a view, since torch would save its whole storage."""
     if not _is_dense(value):
         return value
     value = value.contiguous()
@@ -44,8 +45,8 @@ def _compact(value: Any) -> Any:
 
 
 class MeshStore:
-    """A growing list of meshes. Those beyond the first ``in_memory`` bytes wait in a
-    temporary folder, and are mapped from there."""
+    """A growing list of meshes. Once they take more than ``in_memory`` bytes, further
+    ones are saved in a temporary folder, and memory-mapped from there."""
 
     def __init__(self, in_memory: int = 2 << 30) -> None:
         self._items: list[Data | Path] = []

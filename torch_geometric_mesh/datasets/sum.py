@@ -22,11 +22,11 @@ CLASSES = {
 class SUM(MeshDataset):
     """SUM Helsinki (Gao et al., 2021): 64 textured city tiles with 6 classes.
 
-    Its authors score by face area, which :attr:`weighting` records. The files' ids 1
-    to 6 become 0 to 5, and their 0 and -1 are unlabelled. Their face colours encode
-    the class, and are not read. Tiles are downloaded to ``<root>/raw/train``,
-    ``validate`` and ``test`` unless they are there. See :class:`MeshDataset` for the
-    arguments.
+    Its authors weight their scores by face area, so :attr:`weighting` is ``'area'``.
+    The ids 1 to 6 in the files become the classes 0 to 5, and the ids 0 and -1 are
+    unlabelled. The labels come from the property ``label``, not from the face colours.
+    Tiles are downloaded to ``train``, ``validate`` and ``test`` in ``<root>/raw``
+    unless they are there. See :class:`MeshDataset` for the arguments.
     """
 
     url = 'https://3d.bk.tudelft.nl/opendata/sum/1.0/SUM_Helsinki_C6_mesh'
@@ -59,7 +59,7 @@ def _read(path: Path) -> MeshData:
     mesh = read_mesh(path, labels='label')
     if mesh.y.max() > len(CLASSES):
         raise ValueError(
-            f'{path}: the label {int(mesh.y.max())} is no class of SUM Helsinki'
+            f'{path}: the label {int(mesh.y.max())} is not a class of SUM Helsinki'
         )
     mesh.y, mesh.class_names = (mesh.y - 1).clamp(min=-1), list(CLASSES)
     return mesh
