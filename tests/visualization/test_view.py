@@ -14,7 +14,7 @@ from meshes import georeferenced, grid
 from pages import face_counts
 from PIL import Image
 
-from torch_geometric_mesh.io import label_colors, write_mesh
+from torch_geometric_mesh.io import label_colors, read_mesh, write_mesh
 from torch_geometric_mesh.visualization import MeshView, images, scene, view
 from torch_geometric_mesh.visualization.colors import _FAMILIAR, class_colors
 
@@ -84,6 +84,14 @@ def test_a_closed_shape_stands_as_is_usual_in_its_format(tmp_path, name, up):
     assert view(tmp_path / name).content['scene']['groups'][0]['up'] == up
 
 
+def test_a_glb_stands_on_the_vertical_that_it_was_written_with(tmp_path):
+    trimesh.creation.icosphere(2).export(tmp_path / 'a.ply')
+    write_mesh(read_mesh(tmp_path / 'a.ply'), tmp_path / 'a.glb', up='-x')
+    for up, shown in (None, [-1, 0, 0]), ('z', [0, 0, 1]):
+        [group] = view(tmp_path / 'a.glb', up=up).content['scene']['groups']
+        assert group['up'] == pytest.approx(shown)
+
+
 def test_the_vertical_of_a_scene_is_found():
     mesh = grid(24, 24, noise=0.02)
     mesh.pos = mesh.pos.roll(-1, 1)
@@ -111,7 +119,7 @@ def test_images_are_shrunk_to_what_a_page_may_hold(save, tmp_path, monkeypatch):
 def test_too_many_faces_are_refused_before_the_rest_is_read(save, monkeypatch):
     monkeypatch.setattr(scene, 'MAX_FACES', 3)
     paths = [save('a.obj', SQUARE), save('b.obj', SQUARE), save('c.obj', 'f 1')]
-    with pytest.raises(ValueError, match='at most 3 faces'):
+    with pytest.raises(ValueError, match='at most 3 triangles'):
         view(paths)
 
 

@@ -1,4 +1,4 @@
-"""The colour of a class on a page.
+"""Chooses the colour of each class on a page.
 
 Files number the same classes differently, so the colour follows from the name.
 """
@@ -49,15 +49,16 @@ _MAX_TOLD_APART = 64  # Among more classes than this, some colours are close any
 def class_colors(
     names: Sequence[str], given: Mapping[str, Color] | None = None
 ) -> list[list[int]]:
-    """An RGB colour in 0..255 for each class name.
+    """Returns an RGB colour in 0..255 for each class name.
 
-    A name that is a number has the colour of that id in results. A common word such as
-    ``water`` has its usual colour, and any other name has one made from its letters. If
-    two of those happen to look alike, the later in the alphabet takes another.
+    A name that is a number gets the colour which that id has in a predicted mesh. A
+    common word such as ``water`` gets its usual colour, and any other name gets a
+    colour from its hash. If two colours happen to look alike, the name that is later in
+    the alphabet gets another.
 
     Args:
-        names: The classes.
-        given: Colours that some of them have already.
+        names: The class names.
+        given: Fixed colours for some of the names.
     """
     stated = {name: _stated(name) for name in names} | dict(given or {})
     colors = {name: color for name, color in stated.items() if color is not None}
@@ -73,13 +74,14 @@ def class_colors(
 
 
 def painted_colors(classes: Classes) -> dict[str, Color]:
-    """The colours of those classes that the user's files mark by a colour."""
+    """Returns the colours of the classes that the user's files mark by colour."""
     colors = classes.colors
     places = {i for key, i in classes.lookup.items() if i >= 0 and named_color(key)}
     return {classes.names[i]: colors[i] for i in places}
 
 
 def _stated(name: str) -> Color | None:
+    """Returns the colour of a name that is an id or ``#rrggbb``, or else ``None``."""
     if is_id(name) and len(name) <= 10:
         return label_colors(np.array([int(name)]))[0].tolist()
     return named_color(name)
@@ -91,6 +93,7 @@ def _familiar(name: str) -> Color | None:
 
 
 def _choices(name: str) -> Iterator[Color]:
+    """Yields colours for a name without end, the preferred one first."""
     if color := _familiar(name):
         yield color
     for attempt in count():

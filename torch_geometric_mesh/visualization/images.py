@@ -1,4 +1,4 @@
-"""Textures in the formats and sizes that browsers take."""
+"""Converts textures to the formats and sizes that browsers accept."""
 
 import io
 import math
@@ -12,9 +12,9 @@ from ..io.texture import image_bytes, read_texture, without_pillow_limit
 from ..utils.errors import naming
 
 MAX_SIDE = 8192
-MAX_PIXELS = 2 * MAX_SIDE**2  # Of all images on a page, which the GPU holds together.
+MAX_PIXELS = 2 * MAX_SIDE**2  # For all images of a page, since the GPU holds them all.
 
-_LARGE_FILE = 4 << 20
+_LARGE_FILE = 4 << 20  # Bytes. A larger image with over a byte a pixel is recompressed.
 
 
 class WebImage(NamedTuple):
@@ -25,8 +25,8 @@ class WebImage(NamedTuple):
 
 
 def web_images(paths: Iterable[str]) -> dict[str, WebImage]:
-    """The images of some entries of ``texture_paths``, shrunk alike if they are too
-    large. One that cannot be read is left out, with a warning."""
+    """Reads entries of ``texture_paths``, and shrinks them all by one factor if they
+    are too large together. An unreadable image is left out, with a warning."""
     images, problems = {}, []
     for path in dict.fromkeys(paths):
         try:
@@ -45,7 +45,9 @@ def web_images(paths: Iterable[str]) -> dict[str, WebImage]:
             del images[path]
     if problems:
         more = f' (and {len(problems) - 1} more)' * (len(problems) > 1)
-        warnings.warn(f'{problems[0]}{more}; its faces are shown plain', stacklevel=2)
+        warnings.warn(
+            f'{problems[0]}{more}; its faces are shown untextured', stacklevel=2
+        )
     return images
 
 
@@ -60,7 +62,7 @@ def _fitted(size: tuple[int, int], scale: float) -> tuple[int, int]:
 
 
 def _converted(path: str, original: WebImage, size: tuple[int, int]) -> WebImage:
-    """The original if it can stay, and otherwise a JPEG of this size."""
+    """Returns the original if a page can use it, and otherwise a JPEG of ``size``."""
     image = _open(original.content)
     # Browsers turn an image as its EXIF data say, and UVs do not turn with it.
     exif = Image.Exif()

@@ -25,7 +25,7 @@ _VERDICTS = [
     {'name': 'right', 'color': [120, 190, 230]},
     {'name': 'wrong', 'color': [220, 50, 30]},
 ]
-# The layers as web/layers.js describes them, with their lists of classes by name.
+# The layers, as in web/layers.js, except that 'classes' names a list in the content.
 _LAYERS = [
     {'name': 'Labels', 'values': 'label', 'classes': 'classes', 'term': 'Class'},
     {'name': 'Truth', 'values': 'truth', 'classes': 'classes'},
@@ -38,13 +38,13 @@ class Shown(NamedTuple):
     """A mesh, and what a page shows on each of its faces.
 
     Attributes:
-        path: Its file.
-        polygons: Its content.
-        y: Each face's place in ``names``, or -1.
-        truth: Likewise.
-        confidence: From 0 to 1.
-        names: The classes.
-        colors: The colours that some of them must have, by name.
+        path: The mesh's file.
+        polygons: The file's content.
+        y: Each face's label as an index into ``names``, or -1.
+        truth: Each face's true label, in the same form.
+        confidence: Each face's confidence, from 0 to 1.
+        names: The class names.
+        colors: Fixed colours for some of the classes, by name.
     """
 
     path: Path
@@ -59,15 +59,16 @@ class Shown(NamedTuple):
 class MeshView:
     """An offline page that shows a mesh with its texture or colours.
 
-    The labels ``y``, the truth, the errors and ``confidence`` are layers over that. A
-    notebook shows the page in place.
+    The labels ``y``, the truth, the errors and ``confidence`` are layers that can be
+    drawn over the surface. A notebook shows the page inline.
 
     Args:
         data: The mesh.
-        truth: The true labels ``[F]``, which add the errors.
+        truth: The true labels ``[F]``. With them, the page also shows the errors.
         title: The page's heading.
         palette: An RGB colour, in 0..255, for each class.
-        up: The vertical, as ``'y'`` or three numbers. By default it is found.
+        up: The direction that points up, such as ``'y'`` or three numbers. By default
+            it is detected.
     """
 
     def __init__(
@@ -112,7 +113,7 @@ class MeshView:
         }
 
     def html(self) -> str:
-        """The page as text."""
+        """Returns the page's HTML."""
         return b''.join(self._pieces()).decode()
 
     def save(self, path: PathLike) -> Path:
@@ -131,7 +132,8 @@ class MeshView:
 
 
 def _values(mesh: Shown, place: Mapping[str, int]) -> dict[str, Array]:
-    """A mesh's layers, with classes by their ``place`` on the page."""
+    """Returns the values of a mesh's layers. ``place`` gives each class name's index on
+    the page."""
     table = np.array([*(place[name] for name in mesh.names), -1])
     values = {} if mesh.confidence is None else {'confidence': mesh.confidence * 1.0}
     if mesh.y is not None:

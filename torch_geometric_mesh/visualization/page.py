@@ -12,7 +12,8 @@ _SCRIPTS = (
     *('camera', 'mesh', 'renderer', 'picker', 'controls'),
     *('layers', 'legend', 'pointer', 'viewer'),
 )
-_PIECE = 3 << 14  # A browser needs less memory for many short texts than for one long.
+# Bytes in one base64 text. A browser needs less memory for many short texts.
+_PIECE = 3 << 14
 _HEAD = """<!doctype html>
 <html lang="en">
 <head>
@@ -38,13 +39,13 @@ def web_file(name: str) -> str:
 def page_pieces(
     title: str, script: str, content: Any, style: str = '', blobs: Sequence[bytes] = ()
 ) -> Iterator[bytes]:
-    """A page, piece by piece. It runs no script but its own, and reaches no host but
-    the one that serves it.
+    """Yields the HTML of a page in pieces. The page runs no script but its own, and
+    reaches no host but the one that serves it.
 
     Args:
-        title: Its heading.
+        title: The page's heading.
         script: JavaScript that runs after the front end, in the same module.
-        content: What the script gets as ``content``, through JSON.
+        content: Values that the script gets, through JSON, as its global ``content``.
         style: More CSS.
         blobs: Bytes to embed as base64, in ``script[data-blob="<number>"]``.
     """
@@ -66,5 +67,5 @@ def page_pieces(
 
 
 def page_html(title: str, script: str, content: Any, style: str = '') -> bytes:
-    """:func:`page_pieces` as a whole, for a page whose blobs are served."""
+    """Returns the whole HTML of a page that fetches its blobs from a server."""
     return b''.join(page_pieces(title, script, content, style))

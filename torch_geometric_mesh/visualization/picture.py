@@ -16,7 +16,7 @@ from ..io.palette import Palette, label_names
 from ..training.charts import save_figure
 from ..utils.files import PathLike
 
-_UNLABELLED = 0.3
+_UNLABELLED = 0.3  # The grey of faces without a label, from 0 for black to 1.
 
 
 def plot_labels(
@@ -33,12 +33,12 @@ def plot_labels(
 
     Args:
         data: The mesh.
-        panels: A title and labels ``[F]`` for each view.
+        panels: The labels ``[F]`` of each view, by its title.
         path: The picture's file.
-        class_names: For the legend.
+        class_names: The names in the legend.
         palette: An RGB colour, in 0..255, for each class.
-        up: The axis that points up.
-        azimuth: The camera's angle about it, in degrees.
+        up: The axis that points up: ``'x'``, ``'y'`` or ``'z'``.
+        azimuth: The camera's angle about that axis, in degrees.
         elevation: The camera's angle above the horizon, in degrees.
     """
     mesh = as_mesh(data).cpu()

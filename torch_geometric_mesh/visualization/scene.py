@@ -1,4 +1,4 @@
-"""Meshes as the bytes that the front end in ``web/`` reads."""
+"""Packs meshes into the arrays and images that the front end in ``web/`` reads."""
 
 import math
 from collections.abc import Sequence
@@ -23,15 +23,17 @@ from .images import web_images
 
 MAX_FACES = 3_000_000
 
-_PLAIN = 205, 205, 200  # As in renderer.js.
+_PLAIN = 205, 205, 200  # The RGB of a face without a colour, as in renderer.js.
+# A mesh counts as closed if its faces' area vectors cancel to this share of its area.
+_CLOSED = 0.05
 
 
 def check_size(triangles: int) -> None:
     """Refuses more triangles than a browser can be expected to hold."""
     if triangles > MAX_FACES:
         raise ValueError(
-            f'a page shows at most {MAX_FACES:,} faces, and this would hold at least '
-            f'{triangles:,}; view fewer tiles, or open the PLY in a mesh viewer'
+            f'a page shows at most {MAX_FACES:,} triangles, and this would hold at '
+            f'least {triangles:,}; view fewer tiles, or open the PLY in a mesh viewer'
         )
 
 
@@ -43,11 +45,12 @@ class Scene:
 
     Args:
         meshes: Each mesh's file and its polygons.
-        up: The vertical. By default it is found for each group that is a scene.
-        groups: The numbers of the meshes in each group, if they are known.
+        up: The direction that points up. By default it is detected for each group.
+        groups: The indices of the meshes in each group. By default, tiles that touch
+            form a group.
 
     Attributes:
-        description: What ``Viewer`` takes, ready for JSON.
+        description: The argument of the JavaScript ``Viewer``, ready for JSON.
         blobs: The arrays and images, to which the description refers by number.
     """
 
@@ -115,7 +118,7 @@ class Scene:
     ) -> dict[str, Any]:
         face, polygon, _, uv, texture_id = triangles
         corners = face.T
-        if (np.diff(texture_id) < 0).any():  # The triangles of an image are one draw.
+        if (np.diff(texture_id) < 0).any():  # Each image takes one draw call.
             order = np.argsort(texture_id, kind='stable')
             corners, polygon, uv, texture_id = (
                 values[order] for values in (corners, polygon, uv, texture_id)
@@ -143,7 +146,7 @@ class Scene:
     def _textures(
         self, paths: list[str], uv: Array, texture_id: Array
     ) -> dict[str, Any]:
-        """The UVs, and the run of triangles of each image."""
+        """Packs the UVs, and the range of triangles that uses each image."""
         counts = np.bincount(texture_id + 1)
         parts, missing, repeats = [], [], []
         for i in np.flatnonzero(counts).tolist():
@@ -167,7 +170,7 @@ class Scene:
         return packed
 
     def _colors(self, path: Path, mesh: Polygons) -> dict[str, Any]:
-        """The mesh's own colours, and not those that show its labels."""
+        """Packs the mesh's own colours, but not colours that only show its labels."""
         if shows_labels(path, mesh):
             return {}
         on_faces, on_vertices = original_values(mesh)
@@ -182,14 +185,21 @@ class Scene:
 def _vertical(
     path: Path, mesh: Polygons, triangles: Triangles, up: Vertical | None
 ) -> Array:
-    """A shape has no vertical that could be found, so it gets the usual one: y in glTF
-    and for the closed models of OBJ and OFF files, and otherwise z."""
+    """Returns the direction that points up on the page.
+
+    It is ``up`` if that is given, or else what the file records, or else what is
+    detected for a scene. A shape gets the usual axis: y in glTF and for closed models
+    in OBJ and OFF files, and otherwise z.
+    """
+    if up is None and mesh.up is not None:
+        return mesh.up
     if (found := scene_vertical(mesh.pos, triangles.face, up)) is not None:
         return found
     is_y = path.suffix.lower() in ('.glb', '.gltf')
     if path.suffix.lower() in ('.obj', '.off'):
         cross = face_crosses(mesh.pos, triangles.face)
-        is_y = np.linalg.norm(cross.sum(1)) < 0.05 * np.linalg.norm(cross, axis=0).sum()
+        total = np.linalg.norm(cross, axis=0).sum()
+        is_y = np.linalg.norm(cross.sum(1)) < _CLOSED * total
     return np.eye(3)[1 if is_y else 2]
 
 

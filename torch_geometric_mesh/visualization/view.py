@@ -37,24 +37,28 @@ def view(
     overwrite: bool = False,
     up: Vertical | None = None,
 ) -> MeshView:
-    """A :class:`MeshView` of mesh files, such as those that prediction has written.
+    """Returns a :class:`MeshView` of mesh files, such as the results of a prediction.
 
     Args:
         path: A mesh or a folder of them, or a list of either.
         out: An HTML file to save it to.
-        labels: See :func:`io.read_labelled_mesh`; a mesh without any shows too.
-        truth: A label file or a labelled mesh to compare with, which adds the errors.
-            For several meshes, a folder that holds one under each mesh's name.
-        model: A model, or its file, in whose classes to show labels and truth. A
-            prediction has its model's classes anyway.
+        labels: Where the labels are; see :func:`io.read_labelled_mesh`. A mesh without
+            labels is shown too.
+        truth: A label file or a labelled mesh to compare with, so that the page shows
+            the errors. For several meshes, give a folder that holds a file under each
+            mesh's name.
+        model: A model, or its file. Labels and truth are then named, merged and ignored
+            as in its training. A prediction has its model's classes anyway.
         ignore: Ids, names or classes that count as unlabelled in the truth.
-        overwrite: Whether to replace more than an unchanged page of these meshes.
-        up: The vertical, as ``'y'`` or three numbers. By default it is found.
+        overwrite: Whether ``out`` may replace any file. By default it replaces only an
+            unchanged page of the same meshes.
+        up: The direction that points up, such as ``'y'`` or three numbers. By default
+            it is detected.
     """
     if out is not None and Path(out).suffix.lower() not in ('.html', '.htm'):
         raise ValueError(f"{out}: the page's name must end in .html")
     if up is not None:
-        parse_vertical(up)  # It fails before the work.
+        parse_vertical(up)  # Reports a bad value before any mesh is read.
     given = [path] if isinstance(path, str | os.PathLike) else list(path)
     paths = list(dict.fromkeys(p for item in given for p in find_meshes(item)))
     if not paths:
@@ -86,8 +90,8 @@ def view(
 
 
 def _truth_files(truth: PathLike | None, paths: list[Path]) -> list[Path | None]:
-    """The truth for each mesh. In a folder it is the mesh of the same stem or, failing
-    that, its ``.txt``."""
+    """Returns the file with the truth for each mesh. In a folder, that is the mesh with
+    the same stem or, if there is none, the ``.txt`` with that stem."""
     if truth is None:
         return [None] * len(paths)
     if not Path(truth).is_dir():

@@ -19,8 +19,8 @@ class Camera {
   home = 1;  // The distance from which everything is seen.
   azimuth = 0;
   elevation = 0;
-  sphere = {center: [0, 0, 0], radius: 1};  // It holds everything that is shown.
-  width = 1;  // Of the canvas, in CSS pixels.
+  sphere = {center: [0, 0, 0], radius: 1};  // Encloses everything that is shown.
+  width = 1;  // The canvas's size, in CSS pixels.
   height = 1;
 
   stand(up) {
@@ -82,7 +82,7 @@ class Camera {
     this.target = add(this.target, minus(from, to));
   }
 
-  // The nearest distance to this one at which the mesh is neither lost nor too coarse.
+  // Clamps a distance, so that the mesh neither shrinks to a dot nor runs out of precision.
   allowed(distance) {
     return clamp(distance, 1e-5 * this.home, 20 * this.home);
   }
@@ -94,13 +94,13 @@ class Camera {
     this.distance *= factor;
   }
 
-  // Puts the point about which it turns at `depth`, which leaves the picture as it is.
+  // Moves the camera's pivot to `depth` along the line of sight; the picture does not change.
   pivot(depth) {
     this.target = add(this.eye, this.axes[2], -depth);
     this.distance = depth;
   }
 
-  // The angles from which one sees a surface with this normal, the short way round.
+  // The camera angles that face a surface with this normal, reached by the shortest turn.
   facing(normal) {
     const wanted = Math.atan2(dot(normal, this.east), -dot(normal, this.north));
     const rise = dot(unit(normal), this.up);

@@ -5,7 +5,7 @@ const TURN = 0.007;  // Radians for a pixel of dragging.
 const TAP = 5;  // A pointer that moves fewer pixels than this has tapped.
 
 class Controls {
-  #pointers = new Map();  // Where each one is that is down.
+  #pointers = new Map();  // The position of each pointer that is down.
   #gesture = null;
   #anchor = null;  // The point to which the wheel is zooming.
 
@@ -84,8 +84,8 @@ class Controls {
     return this.viewer.picker.at(x, y)?.depth ?? this.camera.distance;
   }
 
-  // Close up, after panning or zooming, it turns about the surface in the middle of the
-  // view. From afar it turns about the middle of the mesh.
+  // Close up, after panning or zooming, the camera turns about the surface in the middle
+  // of the view. From afar it turns about the middle of the mesh.
   #turn(right, down) {
     const {viewer, camera} = this;
     if (viewer.adrift && camera.distance < 0.7 * camera.home) {

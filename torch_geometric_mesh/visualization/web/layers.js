@@ -1,8 +1,9 @@
 // What a layer shows of each face.
 //
 // A layer is {name, values, own, classes}. `values` and `own` name arrays in a mesh's
-// `values`. With `classes`, a list of {name, color, hidden}, a value is a place in that
-// list or -1, and one in `own` wins and is hatched. Without, values run from 0 to 1.
+// `values`. With `classes`, a list of {name, color, hidden}, a value is an index into that
+// list or -1; a value in `own` takes precedence and is drawn hatched. Without `classes`,
+// values run from 0 to 1.
 // The pointer's card lists the value under the layer's name, or under its `term`; an empty
 // term leaves it out.
 
@@ -16,12 +17,12 @@ const RAMP_STYLES = Uint32Array.from({length: 256}, (_, i) => {
   return packStyle(add(RAMP[low], minus(RAMP[low + 1], RAMP[low]), place - low), BLENDED);
 });
 
-// A layer's classes, after the one for faces that have none.
+// A layer's classes, preceded by an entry for the unlabelled faces.
 function entriesOf(layer) {
   return [layer.none ??= {...NO_CLASS}, ...layer.classes];
 }
 
-// A function from a face to its place in `entriesOf(layer)`.
+// A function from a face to its index in `entriesOf(layer)`.
 function entryReader(layer, mesh) {
   const values = mesh.values[layer.values], own = mesh.values[layer.own];
   const count = layer.classes.length;

@@ -42,7 +42,7 @@ class Mesh {
     return this.polygon ? this.polygon[triangle] : triangle;
   }
 
-  // The triangles of the face that this one is part of. They lie in a row.
+  // The triangles of the face that a triangle is part of. They are consecutive.
   siblings(triangle) {
     const face = this.faceOf(triangle), found = [];
     while (this.faceOf(triangle - 1) === face) triangle--;

@@ -20,7 +20,7 @@ class PointerMarks {
     this.circle.removeAttribute('r');
   }
 
-  // `delay` spares a pointer that only passes by the cost of a new picker.
+  // With `delay`, no picker is drawn for a pointer that only passes by.
   show(x, y, delay) {
     const {viewer, circle} = this;
     this.clear();

@@ -6,7 +6,7 @@ const HIDDEN = 0, BARE = 1, BLENDED = 2, HATCHED = 3;
 const ROW = 2048;  // The width of that texture; every GPU allows it.
 const BATCH = 65536;  // Triangles are uploaded in batches, to keep the heap small.
 const PLAIN = [205, 205, 200];
-// The most texture pixels on a phone, where the browser ends a page that takes more.
+// The limit on texture pixels on a phone, whose browser closes a page that takes more.
 const PHONE_PIXELS = 2 ** 25;
 
 const VERTEX_SHADER = `#version 300 es

@@ -130,7 +130,7 @@ class Viewer {
     return this.#picker ??= new Picker(this.renderer, this.shown, this.camera);
   }
 
-  // A place in the window, on the canvas.
+  // Converts a position in the window to one on the canvas.
   onCanvas(x, y) {
     const {left, top} = this.canvas.getBoundingClientRect();
     return [x - left, y - top];
@@ -217,7 +217,7 @@ class Viewer {
     return this.#uploads.get(mesh);
   }
 
-  // Only a served scene can be this large, and that can load a mesh again.
+  // Only a served scene can be this large, and its meshes can be fetched again.
   #makeRoom() {
     const held = this.renderer.meshes;
     if (held.reduce((sum, mesh) => sum + mesh.triangles, 0) <= this.scene.maxTriangles) return;
