@@ -221,7 +221,7 @@ def test_draco(gltf, read, monkeypatch, options):
     np.testing.assert_allclose(np.ptp(mesh.file_pos.numpy(), 0), [32, 32, 0], atol=1e-3)
     for damaged, cause in [
         (packed[:-40], 'Draco data is corrupt'),
-        (b'DRACO\2\2\1\1\0\0\0\3\xff\xff\xff\x3f', 'unfolds to more than'),
+        (b'DRACO\2\2\1\1\0\0\0\3\xff\xff\xff\x3f', 'expands to more than'),
     ]:
         entry['bufferView'] = gltf.view(damaged)
         with pytest.raises(ValueError, match=cause):
@@ -277,7 +277,7 @@ def test_vertex_colours_and_attributes(gltf, read, stored):
 
 def test_a_small_file_cannot_claim_much_memory(gltf, read):
     gltf.json['accessors'][0] = {'componentType': 5126, 'type': 'VEC3', 'count': 10**9}
-    with pytest.raises(ValueError, match='unfolds to more than'):
+    with pytest.raises(ValueError, match='expands to more than'):
         read()
 
 

@@ -95,7 +95,7 @@ def test_lists_of_faces_by_class(save):
         ('1\nroof\n3\n', 'line 2'),
         ('label\n3\nNA\n2\n', 'line 3'),
         ('5,1\n1,1\n2,1\n', 'one label a line'),
-        ('face,label\n0,1\n1,n/a\n2,1\n', "no number: 'n/a'"),
+        ('face,label\n0,1\n1,n/a\n2,1\n', "not a number: 'n/a'"),
         ('a\n1 2\nb\n2\n', 'face 2 is listed twice'),
         ('a\n1 2\nb\n4\n', 'out of range'),
     ],

@@ -70,14 +70,14 @@ def test_map_options_and_windows_paths(save, name):
         (TRIANGLE, 'no faces'),
         ('', 'no faces'),
         (TRIANGLE + 'f 1 2 3\n\0\0\0', 'NUL bytes'),
-        ('v1 0 0\n' + TRIANGLE + 'f 1 2 3', 'line 1: this is no statement'),
+        ('v1 0 0\n' + TRIANGLE + 'f 1 2 3', 'line 1: this is not a valid OBJ'),
         (TRIANGLE + 'f 1 2 4', 'out of range'),
         (TRIANGLE + 'f 0 1 2', 'out of range'),
         (TRIANGLE + 'f -4 1 2', 'out of range'),
-        (TRIANGLE + 'f 1 2 2.5', 'no whole number'),
+        (TRIANGLE + 'f 1 2 2.5', 'fractional'),
         (TRIANGLE + 'vt 0 0\nf 1/1 2/2 3/1', 'UV index'),
         (TRIANGLE + 'v nan 0 0\nf 1 2 4', 'NaN'),
-        (TRIANGLE + 'v 1,5 0 0\nf 1 2 3', 'no number'),
+        (TRIANGLE + 'v 1,5 0 0\nf 1 2 3', 'not a number'),
     ],
 )
 def test_errors_name_file_and_cause(save, text, cause):

@@ -112,7 +112,7 @@ def test_what_cannot_be_read_is_named(tmp_path, save):
 
     for content, cause in [
         (points(120), 'not of its stated size'),
-        (points(2**32 - 1), 'unfolds to more than'),
+        (points(2**32 - 1), 'expands to more than'),
         (text.replace('type="PolyData"', 'type="ImageData"'), 'ImageData'),
         (text.replace('<VTKFile', '<!DOCTYPE a [<!ENTITY b "c">]><VTKFile'), 'type'),
         (text.replace('NumberOfPolys="2"', 'NumberOfPolys="3"'), 'offsets'),

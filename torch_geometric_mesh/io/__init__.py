@@ -1,4 +1,4 @@
-"""Mesh and label files, in and out."""
+"""Reads and writes meshes, labels and textures."""
 
 import lazy_loader
 

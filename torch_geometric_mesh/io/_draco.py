@@ -1,4 +1,4 @@
-"""Draco's compressed meshes, through DracoPy."""
+"""Decodes Draco-compressed meshes with DracoPy."""
 
 import io
 
@@ -9,13 +9,15 @@ from ._limits import Budget
 from .polygons import Values
 
 _BYTES_AN_ELEMENT = 64  # What the decoder holds for each face and each point.
+_HEADER = 11  # Bytes: 'DRACO', the version (2), the kind, the method and flags (2).
+_METHOD, _FLAGS = 8, 10  # Positions in the header.
 _HAS_METADATA = 0x80
 
 
 def decode_draco(
     content: bytes, ids: dict[str, int], budget: Budget
 ) -> tuple[Values, Array]:
-    """The attributes with these ids, and the triangles."""
+    """Returns the attributes with these ids, and the triangles."""
     try:
         import DracoPy
     except ImportError as error:
@@ -36,7 +38,8 @@ def decode_draco(
 
 
 def _promised(stream: io.BytesIO) -> tuple[int, int]:
-    """The faces and points for which the decoder will claim memory before it reads."""
+    """Reads the numbers of faces and points from the header. The decoder allocates
+    memory for that many before it reads them."""
 
     def number() -> int:
         value = 0
@@ -55,15 +58,15 @@ def _promised(stream: io.BytesIO) -> tuple[int, int]:
             stream.read(stream.read(1)[0])
             skip_metadata()
 
-    head = stream.read(11)
+    head = stream.read(_HEADER)
     if head[:8] != b'DRACO\2\2\1':  # glTF prescribes this version.
-        raise ValueError('its Draco data is corrupt, or no mesh of version 2.2')
-    if head[10] & _HAS_METADATA:
+        raise ValueError('its Draco data is corrupt, or not a mesh of version 2.2')
+    if head[_FLAGS] & _HAS_METADATA:
         for _ in range(number()):
             number()
             skip_metadata()
         skip_metadata()
-    if head[8] == 0:  # The faces are stored in order, not as a walk over the surface.
+    if head[_METHOD] == 0:  # Sequential encoding; the other method is Edgebreaker.
         return number(), number()
     stream.read(1)
     points = number()

@@ -1,4 +1,4 @@
-"""glTF as a container: its JSON, and the arrays and images that it refers to."""
+"""Reads the container of a glTF file: its JSON, and the arrays and images in it."""
 
 import base64
 import os
@@ -51,7 +51,7 @@ class Document:
         try:
             self.json: Json = orjson.loads(decode(text).rstrip('\0'))
         except ValueError as error:
-            raise ValueError(f'the file is truncated or no glTF ({error})') from error
+            raise ValueError(f'the file is truncated or not glTF ({error})') from error
         self._counted = {str(path)}
 
     def item(self, kind: str, number: int) -> Json:
@@ -61,8 +61,8 @@ class Document:
         return items[number]
 
     def file(self, item: Json) -> str | None:
-        """The file that a buffer or image names, if any. An address is never fetched:
-        a file of its name beside the mesh stands in."""
+        """Returns the path of the file that a buffer or image names, if any. A URL is
+        never fetched: the file of that name beside the mesh is used instead."""
         uri = item.get('uri', 'data:')
         if uri.startswith('data:'):
             return None
@@ -72,12 +72,13 @@ class Document:
         return beside(self.path, name)
 
     def inline(self, uri: str) -> bytes:
+        """Decodes a ``data:`` URI."""
         if uri not in self._decoded:
             self._decoded[uri] = base64.b64decode(uri.partition(',')[2])
         return self._decoded[uri]
 
     def view(self, number: int, start: int = 0, length: int | None = None) -> bytes:
-        """The bytes of a buffer view, or ``length`` of them from ``start``."""
+        """Returns the bytes of a buffer view, or ``length`` of them from ``start``."""
         view = self.item('bufferViews', number)
         buffer = self.item('buffers', view['buffer'])
         length = view['byteLength'] if length is None else length
@@ -105,7 +106,8 @@ class Document:
         return content
 
     def array(self, place: Json, dtype: str, count: int, width: int) -> Array:
-        """The rows ``[count, width]`` at a ``bufferView`` and ``byteOffset``."""
+        """Returns ``[count, width]`` values from the ``bufferView`` and ``byteOffset``
+        that ``place`` gives."""
         kind = np.dtype(dtype).newbyteorder('<')
         row = width * kind.itemsize
         if 'bufferView' not in place or count == 0:
@@ -119,7 +121,7 @@ class Document:
         return np.ndarray((count, width), kind, data, 0, (stride, kind.itemsize))
 
     def accessor(self, number: int) -> Array:
-        """An accessor's rows; normalised integers become shares."""
+        """Returns an accessor's rows, with normalised integers scaled to -1..1."""
         return self.normalized(number, self.stored(number))
 
     def normalized(self, number: int, values: Array) -> Array:
@@ -131,7 +133,7 @@ class Document:
         return values
 
     def stored(self, number: int) -> Array:
-        """An accessor's rows in the type that the file stores."""
+        """Returns an accessor's rows in the type that the file stores."""
         accessor = self.item('accessors', number)
         dtype, width = COMPONENTS[accessor['componentType']], WIDTHS[accessor['type']]
         values = self.array(accessor, dtype, accessor['count'], width)
@@ -144,7 +146,7 @@ class Document:
 
 
 def embedded_image(path: Path, number: int) -> bytes:
-    """The image that the texture path ``<file>#<number>`` stands for."""
+    """Returns the bytes of the image with the texture path ``<path>#<number>``."""
     with well_formed():
         document = Document(path)
         image = document.item('images', number)

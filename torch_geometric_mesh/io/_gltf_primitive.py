@@ -1,4 +1,4 @@
-"""One primitive of a glTF mesh, with its material, as triangles."""
+"""Reads one primitive of a glTF mesh, with its material, as triangles."""
 
 import numpy as np
 
@@ -10,8 +10,8 @@ from ._uv import clamp, mirror
 from .polygons import Material, Polygons, Values, strip_triangles
 
 UNLIT = 'KHR_materials_unlit'
-TRIANGLES, STRIP, FAN = 4, 5, 6
-_CLAMP, _MIRROR = 33071, 33648
+TRIANGLES, STRIP, FAN = 4, 5, 6  # glTF's codes for a primitive's 'mode'.
+_CLAMP, _MIRROR = 33071, 33648  # glTF's codes for a sampler's 'wrapS' and 'wrapT'.
 _ATTRIBUTES = ('POS', 'NORMAL', 'TEXCOORD', 'COLOR', '_')
 _IMAGE_EXTENSIONS = ('EXT_texture_webp', 'EXT_texture_avif', 'KHR_texture_basisu')
 
@@ -19,13 +19,14 @@ _IMAGE_EXTENSIONS = ('EXT_texture_webp', 'EXT_texture_avif', 'KHR_texture_basisu
 def read_primitive(
     document: Document, primitive: Json, weights: list[float], shared: bool
 ) -> Polygons:
-    """The triangles in their mesh's own frame.
+    """Returns a primitive's triangles, before any node's transform is applied.
 
     Args:
         document: The file.
-        primitive: Its entry in a mesh.
-        weights: Those of its morph targets.
-        shared: Whether other primitives have its vertices; it then keeps those it uses.
+        primitive: The primitive's JSON.
+        weights: The weights of its morph targets.
+        shared: Whether other primitives use the same vertex array. If so, only the
+            vertices that this one uses are kept.
     """
     numbers = primitive['attributes']
     stored, index = _draco(document, primitive)
@@ -80,7 +81,8 @@ def _triangles(document: Document, primitive: Json, count: int) -> Array:
 
 
 def _draco(document: Document, primitive: Json) -> tuple[Values, Array | None]:
-    """The attributes and triangles of a primitive that is stored compressed only."""
+    """Decodes the attributes and triangles of a primitive that is stored only in
+    Draco's form. Any other primitive gives ``{}, None``."""
     packed = extension(primitive, DRACO)
     position = document.item('accessors', primitive['attributes']['POSITION'])
     if not packed or 'bufferView' in position:
@@ -112,7 +114,7 @@ def _apply_material(
 
 
 def _entries(material: Json, color: list[float] | None) -> Json:
-    """What a material says that holds without its images."""
+    """Returns the entries of a glTF material that stay valid without its images."""
     base = material.get('pbrMetallicRoughness', {})
     kept = {'baseColorFactor': color} if color else {}
     if base and 'metallicRoughnessTexture' not in base:

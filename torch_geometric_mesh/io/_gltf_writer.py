@@ -1,8 +1,8 @@
-"""Writes glTF 2 and GLB, and restores from our own files what viewers have no use for.
+"""Writes glTF 2 and GLB, and restores the original mesh from such a file.
 
-Viewers need a primitive for each image, float32 positions, and a vertex for each UV and
-colour. The file's ``extras`` therefore point to the mesh as it was: its vertices in
-float64, the order of its faces, and all values on both.
+Viewers need a primitive for each image, float32 positions, and a vertex for each
+distinct UV and colour. The file's ``extras`` therefore also describe the mesh as it
+was: its vertices in float64, the order of its faces, and all values on both.
 """
 
 import base64
@@ -22,8 +22,8 @@ from ._side_files import texture_references
 from .polygons import Polygons, Target
 from .texture import image_file
 
-_MAX_SIZE = 1 << 32
-_VERTICES, _INDICES = 34962, 34963
+_MAX_SIZE = 1 << 32  # A GLB states its size in 32 bits.
+_VERTICES, _INDICES = 34962, 34963  # glTF's codes for a buffer view's 'target'.
 IMAGE_TYPES = {'.png': 'image/png', '.jpg': 'image/jpeg'}
 _COMPONENT = {np.dtype(dtype): code for code, dtype in COMPONENTS.items()}
 _TYPE = {width: name for name, width in WIDTHS.items()}
@@ -64,7 +64,7 @@ class _Builder:
 
 
 def write_gltf(mesh: Polygons, file: BinaryIO, target: Target) -> None:
-    """Labels show as vertex colours, which tint any texture."""
+    """Writes glTF or GLB. Labels become vertex colours, which tint any texture."""
     out, count = _Builder(), len(mesh.size)
     texture = np.full(count, -1) if mesh.texture_id is None else mesh.texture_id
     own = mesh.labels.get('material')
@@ -86,7 +86,7 @@ def write_gltf(mesh: Polygons, file: BinaryIO, target: Target) -> None:
         translation=center.tolist(),
     )
     if target.up is not None:
-        # Of the turns that take it to Y, this one is the least.
+        # The quaternion of the smallest rotation that takes the vertical to Y.
         x, y, z = target.up
         half = np.array([-z, 0, x, 1 + y] if y > -1 + 1e-12 else [1.0, 0, 0, 0])
         turn = (half / np.linalg.norm(half)).tolist()
@@ -158,8 +158,8 @@ def _material(out: _Builder, mesh: Polygons, face: int, texture: int | None) -> 
 def _primitive(
     out: _Builder, mesh: Polygons, faces: Array, texture: int | None, center: Array
 ) -> tuple[Json, Array]:
-    """The ``faces``, which share a material, with a vertex for each UV and colour; and
-    the mesh's vertex that each of those stands for."""
+    """Builds the primitive of ``faces``, which share a material. It has a vertex for
+    each distinct UV and colour, so the mesh's vertex behind each is returned too."""
     image = texture is not None
     vertex = mesh.index.reshape(-1, 3).take(faces, 0).ravel()
     key = np.zeros((3, len(vertex)))  # The vertex with its colour, and the UV.
@@ -168,6 +168,7 @@ def _primitive(
         colors = colors[faces].repeat(3, 0)
         if image and (labels := mesh.labels.get('label')):
             colors[labels.values[faces].repeat(3) < 0] = 255  # Black would hide it.
+        # A float64 holds the 24 bits of colour above the 29 bits of the vertex.
         key[0] += colors @ [2.0**45, 2.0**37, 2.0**29]
     elif mesh.vertex_colors is not None:
         colors = mesh.vertex_colors[vertex]
@@ -196,8 +197,9 @@ def _primitive(
 
 
 def _distinct_corners(vertex: Array, key: Array) -> tuple[Array, Array]:
-    """The first corner with each key, and each corner's number among those. Most have
-    the key of their vertex's first corner, which is quicker to find."""
+    """Returns the first corner with each distinct key, and each corner's index among
+    those. Most corners have the same key as the first corner at their vertex, so only
+    the others are searched."""
     first = np.empty(vertex.max() + 1, np.int64)
     first[vertex[::-1]] = np.arange(len(vertex))[::-1]  # The last one to be set stays.
     same = first.take(vertex)
@@ -207,7 +209,9 @@ def _distinct_corners(vertex: Array, key: Array) -> tuple[Array, Array]:
 
 
 def restored(document: Document, shown: Polygons) -> Polygons | None:
-    """The mesh that was written, if the file is ours and still shows that mesh."""
+    """Returns the mesh that :func:`write_gltf` was given, from the file's ``extras``.
+    Returns ``None`` if another program wrote the file or has changed its geometry,
+    which is ``shown``."""
     if document.json['asset'].get('generator') != GENERATOR:
         return None
     if not (ours := document.json.get('extras', {}).get(GENERATOR)):

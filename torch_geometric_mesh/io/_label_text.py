@@ -1,4 +1,4 @@
-"""The layouts of labels in text: a column, a row, a table, or lists of faces."""
+"""Reads labels from text: a column, a row, a table, or names above lists of faces."""
 
 import csv
 import re
@@ -25,12 +25,13 @@ _MISSING = ('na', 'n/a', 'null', 'none', '?', '-')
 
 
 def is_label_name(name: str) -> bool:
-    """Whether a property, a column or a list is named for labels."""
+    """Returns whether a name such as ``label`` or ``class`` marks a property, column or
+    list as labels."""
     return bool(_LABEL_NAME.fullmatch(name))
 
 
 def label_ids(values: Array) -> Array:
-    """Whole numbers as int64, with -1 for NaN."""
+    """Returns whole numbers as int64, with -1 for NaN."""
     if values.dtype.kind == 'f':
         values = np.where(np.isnan(values), -1, values)
     return integers(values, 'a label')
@@ -39,7 +40,11 @@ def label_ids(values: Array) -> Array:
 def from_words(
     words: Sequence[str], known: Collection[str] = (), lines: Sequence[str] = ()
 ) -> Labels:
-    """Ids if all words are numbers, and names otherwise. Errors refer to ``lines``."""
+    """Returns the words as ids if all are numbers, and otherwise as names.
+
+    The names in ``known`` are accepted even if they look like a mistake. ``lines`` is
+    the file's text, from which an error gets its line number.
+    """
     place = {word: i for i, word in enumerate(dict.fromkeys(words))}
     code = np.fromiter(map(place.__getitem__, words), np.int64, len(words))
     names = [word.strip() or '-1' for word in place]
@@ -61,7 +66,7 @@ def from_words(
             cause = f'expected one label a line: {name[:80]!r}'
         elif (has_ids and count == 1) or (is_numeric and name.lower() in _MISSING):
             # Among numbers, one word is more likely a slip than a class.
-            cause = f'a label is no number: {name[:80]!r}'
+            cause = f'a label is not a number: {name[:80]!r}'
         else:
             continue
         where = f'line {lines.index(name) + 1}: ' if name in lines else ''
@@ -72,6 +77,8 @@ def from_words(
 def read_label_text(
     path: Path, faces: int | None, vertices: int, known: Collection[str]
 ) -> Labels:
+    """Reads a text file of labels in any layout. The mesh's numbers of faces and
+    vertices, and the ``known`` class names, settle ambiguous layouts."""
     text = _with_gaps_filled(path.read_bytes(), (faces, vertices))
     if not text.translate(None, b'0123456789- \t\r\n'):  # The usual file, read fast.
         table = Table(text)
@@ -103,8 +110,8 @@ def read_label_text(
 
 
 def _with_gaps_filled(text: bytes, sizes: tuple) -> bytes:
-    """Puts -1 on the empty lines of a file that has a line for each face, and leaves
-    many of them empty. A few are more likely a slip."""
+    """Puts -1 on the empty lines of a file that has a line for each face or vertex, if
+    a tenth or more are empty. Fewer empty lines are more likely a mistake."""
     if text.count(b'\n') + (not text.endswith(b'\n')) not in sizes:
         return text
     if b'\n\n' not in text and b'\n\r\n' not in text:
@@ -133,7 +140,7 @@ def _has_heading(
 
 
 def _cells(lines: list[str], known: Collection[str], is_csv: bool) -> dict[str, str]:
-    """The label in each line, without a spreadsheet's quotes and empty columns."""
+    """Returns the label in each line, without a spreadsheet's quotes and padding."""
     padded = is_csv or all(line[-1] in ',;' for line in lines[1:] or lines)
     bare = {line: line.rstrip(',; \t') if padded else line for line in lines}
     quoted = is_csv or all(map(_QUOTED.fullmatch, bare.values()))
@@ -169,8 +176,11 @@ def _split(lines: Sequence[str], delimiter: str) -> list[list[str]]:
 
 
 def _label_column(lines: list[str], known: Collection[str]) -> list[str] | None:
-    """The labels of a table whose heading names them, or whose first column counts
-    the rows, in the order of that column."""
+    """Returns the label column of a table, or ``None`` if the lines are not a table.
+
+    A table has a heading that names the labels, or a first column that numbers the
+    rows. The labels are then sorted by those numbers.
+    """
     if len(lines) < 2 or lines[0] in known or lines[0] in lines[1:]:
         return None
     delimiter = next((d for d in '\t;, ' if all(d in line for line in lines[1:])), None)
@@ -202,7 +212,8 @@ def _label_column(lines: list[str], known: Collection[str]) -> list[str] | None:
 
 
 def _lists_faces(lines: list[str], faces: int | None) -> bool:
-    """Tells names above face numbers from a heading, or from a cell such as NA."""
+    """Returns whether the lines are names above lists of face numbers, as opposed to a
+    column of ids with a heading or with a cell such as NA."""
     if _NUMBERS.fullmatch(lines[0]) or lines[0] in lines[1:]:
         return False
     names = [line for line in lines if not _NUMBERS.fullmatch(line)]

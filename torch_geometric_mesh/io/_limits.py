@@ -1,4 +1,4 @@
-"""Refuses a file that is too large, or only says so, before it is read."""
+"""Refuses a file that is too large, or whose header claims so, before it is read."""
 
 import re
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ MAX_FILE_SIZE = 32 << 30
 
 _MAX_GROWTH = 1 << 14  # Bytes in memory for each byte of a file.
 _DAMAGE = (LookupError, TypeError, AttributeError, OverflowError, RecursionError)
-_HEAD = 1 << 16
+_HEAD = 1 << 16  # The bytes that are searched for a header's counts.
 _COUNTS = {
     '.ply': rb'[\r\n][^\S\r\n]*element\s+(?P<name>vertex|face)\s+(?P<rows>\d{1,18})\b',
     '.off': rb'OFF(?:\s|#[^\r\n]*+)*+\d+[ \t]+(?P<name>)(?P<rows>\d{1,18})\b',
@@ -31,7 +31,7 @@ def check_limits(path: Path) -> None:
         with path.open('rb') as file:
             head = file.read(_HEAD).partition(b'end_header')[0]
         for match in re.finditer(pattern, head):
-            if 4 * (rows := int(match['rows'])) > size + _HEAD:  # No row is shorter.
+            if 4 * (rows := int(match['rows'])) > size + _HEAD:  # A row takes 4+ bytes.
                 raise ValueError(
                     f'the file is truncated: its header promises {rows:,} rows'
                 )
@@ -40,7 +40,7 @@ def check_limits(path: Path) -> None:
 
 
 class Budget:
-    """Counts the bytes that a compressed or instanced file unfolds to."""
+    """Limits the bytes that a compressed or instanced file expands to in memory."""
 
     def __init__(self, file_size: int) -> None:
         self.limit, self.used = 0, 0
@@ -55,14 +55,15 @@ class Budget:
         self.used += size
         if self.used > self.limit:
             raise ValueError(
-                f'the file unfolds to more than {self.limit:,} bytes, the limit for '
+                f'the file expands to more than {self.limit:,} bytes, the limit for '
                 'one of its size; it is corrupt, or must be cut into tiles'
             )
 
 
 @contextmanager
 def well_formed(*errors: type[Exception]) -> Iterator[None]:
-    """Reports the ways in which a damaged tree of JSON or XML fails its reader."""
+    """Turns the errors that damaged JSON or XML causes in a reader, and any of
+    ``errors``, into a ``ValueError`` that says that the file is corrupt."""
     damage = _DAMAGE + errors
     try:
         with np.errstate(all='ignore'):

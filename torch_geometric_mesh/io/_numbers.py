@@ -13,7 +13,7 @@ from ..utils.arrays import Array, ragged_range
 MARGIN = 8  # The white space that a text needs before its first word.
 
 _NUMBER = re.compile(rb'[-+]?(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d++)?')
-_MOST_DIGITS = 18
+_MOST_DIGITS = 18  # So many always fit in an int64.
 _POWERS = np.array([float(10**n) for n in range(23)])  # These are exact.
 _EACH_BYTE = 0x0101010101010101
 _LAST_BYTES = np.array([2**64 - 2 ** (64 - 8 * n) for n in range(9)], np.uint64)
@@ -22,8 +22,8 @@ _STEPS = ((10, 8, 0x00FF00FF00FF00FF), (100, 16, 0x0000FFFF0000FFFF), (10_000, 3
 
 
 def parse_numbers(text: bytes, start: Array, end: Array) -> Array:
-    """The words ``text[start:end]``, in the text's order, as correctly rounded floats.
-    A word that is no number is NaN."""
+    """Parses the words ``text[start[i]:end[i]]``, which are in the text's order, as
+    correctly rounded floats. A word that is not a number gives NaN."""
     letters = np.frombuffer(text, np.uint8)
     negative, first = _signs(letters, start)
     scaled, mark = _find(text, b'eE', start, end)
@@ -63,15 +63,16 @@ def parse_numbers(text: bytes, start: Array, end: Array) -> Array:
 
 
 def _signs(letters: Array, start: Array) -> tuple[Array, Array]:
-    """Which numbers are negative, and where they go on after any sign."""
+    """Returns which numbers are negative, and where each continues after its sign."""
     letter = letters.take(start)
     negative = letter == ord('-')
     return negative, start + (negative | (letter == ord('+')))
 
 
 def _find(text: bytes, wanted: bytes, start: Array, end: Array) -> tuple[Array, Array]:
-    """The words that hold one of the letters ``wanted``, and the place of one in each.
-    Any other is left among the digits, and fails there."""
+    """Returns the words that hold one of the letters ``wanted``, and the position of
+    the first such letter in each. A second one stays among the digits, which makes the
+    word invalid."""
     letters = np.frombuffer(text, np.uint8)
     masks = [letters == letter for letter in wanted if letter in text]
     if not masks or len(start) == 0:
@@ -92,7 +93,8 @@ def _replaced(values: Array, at: Array, new: Array) -> Array:
 
 
 def _digits(text: bytes, end: Array, count: Array) -> tuple[Array, Array]:
-    """The integers of ``count`` digits before ``end``, and whether those are digits."""
+    """Parses the ``count`` characters before each ``end`` as an integer. Returns the
+    integers, and whether the characters were all digits."""
     blocks = np.ndarray(len(text) - 7, 'V8', text, strides=(1,))
     block = blocks[end - 8].view('<u8')
     block ^= ord('0') * _EACH_BYTE
@@ -115,6 +117,7 @@ def _digits(text: bytes, end: Array, count: Array) -> tuple[Array, Array]:
 
 
 def _one_by_one(letters: Array, start: Array, end: Array) -> Array | list[float]:
+    """Parses the words that the fast path cannot, such as those with many digits."""
     size = end - start + 1
     joined = letters[ragged_range(start, size)]
     joined[np.cumsum(size) - 1] = ord(' ')

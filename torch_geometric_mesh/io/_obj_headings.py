@@ -1,4 +1,4 @@
-"""The objects, groups and materials under which an OBJ's faces are written."""
+"""Writes the ``o``, ``g`` and ``usemtl`` lines of an OBJ, and its MTL text."""
 
 import numpy as np
 
@@ -11,7 +11,8 @@ _CONTROL = dict.fromkeys(range(32), ' ')
 
 
 def obj_headings(mesh: Polygons, target: Target) -> tuple[Array, list[str], bytes]:
-    """The faces that begin a run, the lines above each, and the MTL file's text."""
+    """Divides the faces into runs with the same object, group and material. Returns
+    each run's first face, the lines to write above it, and the MTL file's text."""
     sources = ['label'] if 'label' in mesh.labels else ['object', 'group', 'material']
     columns = {s: mesh.labels[s].values for s in sources if s in mesh.labels}
     textures = mesh.texture_id
@@ -40,8 +41,8 @@ def _name(mesh: Polygons, source: str, number: int) -> str:
 
 
 class _Library:
-    """The materials that are written. One whose faces have several images, as with
-    UDIM tiles, becomes several."""
+    """Collects the materials for the MTL file. A material whose faces use several
+    images, as with UDIM tiles, is written once for each image."""
 
     def __init__(self, mesh: Polygons, target: Target) -> None:
         self.mesh, self.target = mesh, target
@@ -50,7 +51,7 @@ class _Library:
         self.texts: list[str] = []
 
     def name(self, run: dict[str, int], face: int) -> str:
-        """The material for a run of faces, or ``''`` if they need none."""
+        """Returns the material name for a run of faces, or ``''`` if it needs none."""
         texture, own = run['texture'], run.get('material', -1)
         key = texture, own, run.get('label', -1) if texture < 0 else -1
         if key not in self.names:

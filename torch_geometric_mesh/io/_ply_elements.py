@@ -1,4 +1,4 @@
-"""PLY as a container: named elements with scalar and list properties."""
+"""Reads and writes PLY's container: named elements with scalar and list properties."""
 
 import re
 from typing import BinaryIO, NamedTuple
@@ -25,7 +25,7 @@ _TYPES = {name: code for code, name in _NAMES.items()} | {
 }
 _ORDERS = {'ascii': '=', 'binary_little_endian': '<', 'binary_big_endian': '>'}
 _ESCAPED = 'comment characters beyond ASCII are escaped as in XML'
-_UNCOMPILED = 100_000  # So many values are found sooner than numba loads.
+_UNCOMPILED = 100_000  # Plain Python locates this many values before numba has loaded.
 _END = re.compile(rb'[\r\n][ \t]*end_header[ \t]*(?:\r\n|\n|\r)')
 
 
@@ -40,7 +40,8 @@ class Column(NamedTuple):
     declared: np.dtype | None = None
 
     def typed(self) -> Array:
-        """The values in their declared type, unless they are no integers of it."""
+        """Returns the values in their declared type, unless that is an integer type
+        that cannot hold them."""
         dtype = (self.declared or self.values.dtype).newbyteorder('=')
         with np.errstate(invalid='ignore', over='ignore'):
             out = self.values.astype(dtype, copy=False)
@@ -114,7 +115,7 @@ def _parse_header(header: str) -> tuple[bool, list[_Element], list[str]]:
 
 
 def _escaped(header: list[str]) -> list[str]:
-    """Some readers refuse a header that is not ASCII."""
+    """Escapes a header's non-ASCII characters, which some readers refuse."""
     if all(map(str.isascii, header)):
         return header
     lines = (line.replace('&', '&#38;') for line in header)
@@ -182,7 +183,8 @@ def _read_binary(text: bytes, offset: int, elements: list[_Element]) -> Elements
 def _walk(
     text: bytes, offset: int, element: _Element, rows: int
 ) -> tuple[Array, Array, int]:
-    """Where each property starts in each row, and its length: ``[P, rows]``."""
+    """Returns the byte offset and the number of values of each property in each row,
+    both ``[properties, rows]``, and the offset at which the rows end."""
     widths = np.array(
         [
             (p.dtype.itemsize, 0 if p.count_dtype is None else p.count_dtype.itemsize)
@@ -204,7 +206,8 @@ def _walk(
 def _even_rows(
     text: bytes, offset: int, element: _Element
 ) -> tuple[dict[str, Column], int] | None:
-    """Views the rows in place, if all have the first one's list lengths."""
+    """Reads the rows without copying if all have the same list lengths, and otherwise
+    returns ``None``."""
     rows = element.rows
     if rows == 0:
         return None
@@ -242,6 +245,9 @@ def _uneven_rows(
 def _locate(
     data: bytes, at: int, widths: Array, big: bool, start: Array, size: Array
 ) -> int:
+    """Fills ``start`` and ``size`` for :func:`_walk`, and returns the end offset, or -1
+    if the data is too short. ``widths`` holds the bytes of each property's values and
+    of its count (0 for a scalar), and ``big`` says whether counts are big-endian."""
     for row in range(start.shape[1]):
         for p in range(len(widths)):
             count, width = 1, widths[p, 1]
@@ -264,7 +270,8 @@ _compiled_locate = kernel(_locate)
 def write_elements(
     file: BinaryIO, elements: Elements, comments: list[str], ascii: bool
 ) -> None:
-    """Writes columns in their own types. An element's lists share one shape."""
+    """Writes a PLY file, with each column in its own type. In a text file, rows with
+    the same number of values must have the same list lengths."""
     header = ['ply', f'format {"ascii" if ascii else "binary_little_endian"} 1.0']
     header += [f'comment {comment}' for comment in comments]
     bodies = []

@@ -1,4 +1,4 @@
-"""Writes rows of numbers as text, each with the fewest digits that give it back."""
+"""Writes rows of numbers as text, with the fewest digits that read back exactly."""
 
 from collections.abc import Callable, Sequence
 from typing import BinaryIO
@@ -11,7 +11,7 @@ from ..utils.arrays import Array, point_array, ragged_range
 from ..utils.kernel import spans
 from ._table import encode
 
-# In a template, each of these takes the next number of the stream at its position.
+# The placeholders of a template: SLOTS[i] is replaced by the next number of stream i.
 SLOTS = '\x00\x01\x02\x03\x04\x05\x06\x07'
 NUMBER = SLOTS[0]
 _COMMA = ord(',')
@@ -20,7 +20,8 @@ _COMMA = ord(',')
 def write_rows(
     file: BinaryIO, streams: Sequence[Array], key: Array, template: Callable[[int], str]
 ) -> None:
-    """Writes row ``i`` with ``template(key[i])``, whose :data:`SLOTS` are filled."""
+    """Writes row ``i`` as ``template(key[i])``, with its :data:`SLOTS` filled from
+    ``streams``."""
     flat = [stream.ravel() for stream in streams]
     for start, end in spans(len(key), 1 << 14):
         keys, which = _distinct(key[start:end])
@@ -42,7 +43,8 @@ def write_matrix(file: BinaryIO, values: Array, prefix: str = '') -> None:
 
 
 def join_rows(fields: Sequence[tuple[Array, Array | int]], count: int) -> Array:
-    """Interleaves fields, each given as its values and its length in each row."""
+    """Interleaves fields into ``count`` rows, returned as one flat array. A field is
+    given as its values and the number of them in each row."""
     lengths = [np.broadcast_to(length, count) for _, length in fields]
     if count and all((length == length[0]).all() for length in lengths):
         return np.hstack([values.reshape(count, -1) for values, _ in fields]).ravel()
@@ -56,21 +58,22 @@ def join_rows(fields: Sequence[tuple[Array, Array | int]], count: int) -> Array:
 
 
 def distinct_rows(rows: Array) -> tuple[Array, Array]:
-    """Of rows of up to three numbers, the first with each content, and each row's
-    number among those."""
+    """Finds the distinct rows of an array with up to three columns. Returns the index
+    of each one's first occurrence, and each row's index among the distinct rows."""
     missing = 3 - rows.shape[1]
     points = np.pad(rows, ((0, 0), (0, missing))) if missing else rows
     return numbered(first_equal_points(point_array(points)))
 
 
 def numbered(same: Array) -> tuple[Array, Array]:
-    """:func:`distinct_rows`, given the first row that is equal to each."""
+    """Returns what :func:`distinct_rows` does, given the index of the first row that
+    equals each row."""
     is_first = same == np.arange(len(same))
     return np.flatnonzero(is_first), np.cumsum(is_first)[same] - 1
 
 
 def _numbers(values: Array) -> bytes:
-    """Each value, followed by a comma."""
+    """Returns the values as text, each followed by a comma."""
     if values.dtype.kind == 'f' and not np.isfinite(values).all():  # JSON has no NaN.
         return ''.join(f'{value!r},' for value in values.tolist()).encode()
     return orjson.dumps(values, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1] + b','
@@ -83,7 +86,7 @@ def _distinct(key: Array) -> tuple[Array, Array]:
 
 
 def _filled(forms: list[bytes], which: Array, texts: list[bytes]) -> bytes:
-    """The rows ``forms[which]``, with the numbers of ``texts`` in their slots."""
+    """Returns the rows ``forms[which]``, with their slots filled from ``texts``."""
     if len(forms) == 1:
         rows = forms[0] * len(which)
     else:

@@ -1,4 +1,4 @@
-"""The images and material libraries that are written beside a mesh."""
+"""Writes the images and material libraries that go beside a mesh."""
 
 import hashlib
 import os
@@ -19,11 +19,11 @@ def texture_comments(textures: list[str], target: Target) -> list[str]:
 
 
 def texture_references(textures: list[str], target: Target) -> list[str]:
-    """The names by which a new mesh file finds its images.
+    """Returns the names by which a new mesh file refers to its images.
 
-    An image is referred to where it lies, if other programs can open it there. MeshLab
-    cannot if the path holds a space or is not ASCII; no relative path leads to another
-    drive or into a GLB. Such images are copied beside the mesh.
+    An image stays where it is if other programs can open it there. MeshLab cannot if
+    the path holds a space or is not ASCII, and no relative path leads to another drive
+    or into a GLB. Such images are copied beside the mesh.
     """
     return [_reference(texture, target) for texture in textures]
 
@@ -79,7 +79,8 @@ def _digest(content: bytes) -> str:
 
 
 def _write_new(folder: Path, stem: str, content: bytes, suffix: str) -> str:
-    """Stores ``content`` under a plain name that no other content has."""
+    """Writes ``content`` to a file with a portable name, and returns the name. If a
+    different file has that name, a digest is added to it."""
     stem = _UNSAFE.sub('_', stem).lstrip('-')
     for name in (stem + suffix, f'{stem}-{_digest(content)}{suffix}'):
         path = folder / name

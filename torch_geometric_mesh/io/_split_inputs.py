@@ -24,14 +24,14 @@ from .triangles import triangle_digest
 
 class Source(NamedTuple):
     path: Path
-    name: str  # In the tables.
+    name: str  # What the tables call it.
     mesh: Polygons
-    y: Array  # Each face's place among the names.
+    y: Array  # Each face's index into the class names.
     digest: str
     labels: str | None
 
     def files(self) -> Iterator[Path]:
-        """All that may have been read for it."""
+        """Yields every file that may have been read for this mesh."""
         yield self.path
         yield from label_files(self.path, self.labels)
         maps = [i for m in self.mesh.materials.values() for _, i in m.statements if i]
@@ -42,7 +42,8 @@ class Source(NamedTuple):
 def read_sources(
     paths: list[Path], labels: str | None, classes: ClassMap | Classes | None
 ) -> tuple[list[Source], list[str]]:
-    """The meshes, and the names of their classes. The last is for unlabelled faces."""
+    """Returns the meshes and the class names, of which the last is for unlabelled
+    faces."""
     if not paths:
         raise ValueError('no mesh is given')
     meshes, digests = {}, dict[str, Path]()
@@ -52,8 +53,8 @@ def read_sources(
             digest = triangle_digest(mesh.pos, mesh.index)
             if digests.setdefault(digest, path) != path:
                 raise ValueError(
-                    f'it has the faces of {digests[digest]}, which would be counted '
-                    'twice; give one of the two'
+                    f'it has the same faces as {digests[digest]}, so they would be '
+                    'counted twice; give one of the two'
                 )
     known = classes if isinstance(classes, Classes) else None
     found, ys = _found(meshes, labels, known), []
@@ -74,7 +75,7 @@ def read_sources(
 def _found(
     meshes: dict[Path, Polygons], labels: str | None, classes: Classes | None
 ) -> dict[Path, Found]:
-    """Where the files state no labels, one guess is made for all of them."""
+    """Finds each mesh's labels. One guess is made for all files that state none."""
     found, unstated = {}, {}
     for path, mesh in meshes.items():
         with naming(path):
@@ -106,10 +107,11 @@ def _classes(found: dict[Path, Found], names: ClassMap | None) -> Classes:
 
 
 def _keep_own_content(mesh: Polygons, classes: Classes, y: Array) -> None:
-    """Leaves in a mesh what its parts are to hold.
+    """Changes a mesh so that it holds only what is to be written to its parts.
 
-    A result gets its own colours back. The labels that we had added to it are brought
-    up to date, and the class colours stay only where it has no other look.
+    A predicted mesh gets its original colours back, and its stored labels are updated
+    with the user's corrections. It keeps the class colours only if it has neither a
+    texture nor colours of its own.
     """
     added, confidence = added_names(mesh), mesh.confidence
     own = mesh.labels.get('label')

@@ -26,8 +26,9 @@ class PartWriter:
             )
 
     def write(self, part: Array, stems: list[str], linked: bool = False) -> None:
-        """Writes the faces of each number in ``part`` under the next of ``stems``. A
-        glTF file holds its images, unless they are ``linked``."""
+        """Writes a file for each distinct number in ``part``, from the lowest, and
+        names them by ``stems``. A glTF file embeds its images, unless ``linked`` is
+        set."""
         for stem, mesh in zip(stems, cut(self.mesh, part)):
             if linked or not self.format.embeds_images:
                 self._use_copies(mesh)
@@ -44,7 +45,8 @@ class PartWriter:
             mesh.materials = {x.name: self._material(x.name) for x in used}
 
     def _material(self, name: str) -> Material:
-        """A line whose image is missing is left out."""
+        """Returns a material that refers to copies of its images. A line whose image is
+        missing is left out."""
         material, lines = self.mesh.materials[name], []
         for text, image in material.statements:
             copy = self._copy(image) if image else None

@@ -1,4 +1,4 @@
-"""Rows of numbers in text: the reader that all formats share."""
+"""Parses rows of numbers in text, for all text formats."""
 
 import codecs
 import re
@@ -11,9 +11,9 @@ from ..utils.arrays import Array
 from ..utils.kernel import thread_map
 from ._numbers import MARGIN, parse_numbers
 
-OTHER, VERTEX, UV, FACE, NORMAL = range(5)
+OTHER, VERTEX, UV, FACE, NORMAL = range(5)  # The kinds of row in an OBJ.
 
-_CHUNK = 1 << 18
+_CHUNK = 1 << 18  # The bytes that a thread parses at a time.
 _LINE_END = re.compile(rb'[^\\\r]\r?\n')
 _LINE = re.compile(rb'[^\r\n]*')
 _NOT_FINITE = re.compile(r'(?i)\b(?:nan|inf)')
@@ -29,7 +29,7 @@ class Table:
     """The numbers in a text, row by row, without blank lines and # comments.
 
     Row ``i`` holds ``values[first[i]:first[i] + size[i]]``, correctly rounded;
-    a word that is no number is NaN. With ``obj``, a row's keyword sets ``kind``
+    a word that is not a number is NaN. With ``obj``, a row's keyword sets ``kind``
     and is not a value. A corner of a face has its vertex in ``values``, and the
     indices after its slashes in ``uv`` and ``normal`` (0 for none).
     """
@@ -66,29 +66,31 @@ class Table:
         raise ValueError(f'line {number}: {cause}: {self.line(row)[:80]!r}')
 
     def require(self, rows: Array, valid: Array, cause: str) -> None:
-        """Names the first of ``rows`` that is not ``valid``."""
+        """Raises an error that quotes the first of ``rows`` that is not ``valid``."""
         if not valid.all():
             self.fail(rows[valid.reshape(len(rows), -1).all(1).argmin()], cause)
 
     def numbers(self, rows: Array, count: int, what: str) -> Array:
-        """The first ``count`` numbers of ``rows``, which may be NaN if they say so."""
+        """Returns the first ``count`` numbers of ``rows``. NaN is accepted only where
+        the text spells it out."""
         self.require(rows, self.size[rows] >= count, f'{what} is truncated')
         out = self.values[self.first[rows, None] + np.arange(count)]
         if np.isnan(out).any():
             for row in rows[np.isnan(out).any(1)].tolist():
                 if not _NOT_FINITE.search(self.line(row)):
-                    self.fail(row, f'{what} is no number')
+                    self.fail(row, f'{what} is not a number')
         return out
 
     def columns(self, rows: Array, count: int, what: str) -> Array:
-        """The first ``count`` numbers of ``rows``, which must all be finite."""
+        """Returns the first ``count`` numbers of ``rows``, which must all be finite."""
         self.require(rows, self.size[rows] >= count, f'{what} is truncated')
         out = self.values[self.first[rows, None] + np.arange(count)]
-        self.require(rows, np.isfinite(out), f'{what} is NaN, infinite or no number')
+        self.require(rows, np.isfinite(out), f'{what} is NaN, infinite or not a number')
         return out
 
     def optional(self, rows: Array, start: int) -> Array | None:
-        """Three numbers of each row from column ``start``, if all rows have them."""
+        """Returns three numbers of each row from column ``start``, or ``None`` if any
+        row lacks them."""
         if len(rows) == 0 or self.size[rows].min() < start + 3:
             return None
         return self.values[self.first[rows, None] + np.arange(start, start + 3)]
@@ -99,7 +101,7 @@ def decode(text: bytes) -> str:
 
 
 def comment_lines(header: bytes) -> list[str]:
-    """The text of the lines that start with #."""
+    """Returns the text of the lines that start with #."""
     lines = map(str.strip, decode(header).splitlines())
     return [line[1:].strip() for line in lines if line.startswith('#')]
 
@@ -109,7 +111,7 @@ def encode(lines: Sequence[str]) -> bytes:
 
 
 def integers(values: Array, what: str) -> Array:
-    """``values`` as int64, if that changes none of them."""
+    """Returns ``values`` as int64, or raises an error if that would change any."""
     with np.errstate(invalid='ignore'):
         out = values.astype(np.int64)
     wrong = out != values
@@ -121,6 +123,8 @@ def integers(values: Array, what: str) -> Array:
 
 
 def _scan_chunk(text: bytes, begin: int, stop: int, obj: bool) -> tuple[Array, ...]:
+    """Parses ``text[begin:stop]`` into the arrays of a :class:`Table`: ``values``,
+    ``size`` and ``start``, and for an OBJ also ``kind``, ``uv`` and ``normal``."""
     text = b'\n' * MARGIN + text[begin:stop] + b'\n\n\n'
     if b'#' in text:
         text = _COMMENT.sub(_blank, text)
@@ -157,7 +161,7 @@ def _blank(match: re.Match[bytes]) -> bytes:
 
 
 def _line_starts(letters: Array, start: Array) -> Array:
-    """The words that are the first of their lines."""
+    """Returns the indices of the words that begin a line."""
     is_break = (letters == _LF) | (letters == _CR)
     is_first = is_break.take(start - 1)
     if (is_break[:-1] & (letters[1:] <= _SPACE) & ~is_break[1:]).any():  # Indented.
@@ -179,8 +183,9 @@ def _keywords(letters: Array, start: Array) -> Array:
 def _corners(
     values: Array, start: Array, end: Array, leads: Array
 ) -> tuple[Array, Array, Array]:
-    """Sorts the numbers of words such as ``1/2/3`` and ``1//3`` by their place. An
-    index that is no 32-bit integer makes the word's first number NaN."""
+    """Splits the corners of faces, such as ``1/2/3`` and ``1//3``, into vertex, UV and
+    normal indices. ``leads`` marks each corner's first number. A malformed corner gets
+    NaN as its vertex."""
     lead = np.flatnonzero(leads)
     slashes = np.zeros(len(values) + 3, np.int64)
     slashes[1 : len(values)] = (start[1:] - end[:-1]) * ~leads[1:]

@@ -1,4 +1,4 @@
-"""Rewrites other ways of addressing textures as UVs on images that repeat."""
+"""Converts clamped, mirrored and tiled (UDIM) textures to UVs on repeating images."""
 
 import os
 import re
@@ -10,7 +10,7 @@ from ..utils.arrays import Array
 from ..utils.files import beside
 from .polygons import Polygons
 
-# A set of tiles goes by a token, or by the name of its first tile.
+# A set of tiles is named by a placeholder such as <UDIM>, or by its first tile.
 _UDIM = re.compile(
     r'(?i)(.*)(<udim>|%\(udim\)d|<uvtile>|(?<!\d)(?:1001|u1_v1)(?!\d))(.*)'
 )
@@ -21,7 +21,8 @@ def clamp(uv: Array) -> Array:
 
 
 def mirror(u: Array) -> Array:
-    """Turns over the triangles ``[F, 3]`` whose centres are in odd repeats."""
+    """Applies mirrored repetition to one UV coordinate of triangles, ``[F, 3]``: those
+    whose centres lie in an odd repeat are flipped."""
     repeat = np.floor(u.mean(1, keepdims=True))
     return np.where(repeat % 2 == 1, repeat + 1 - u, u - repeat)
 
@@ -34,8 +35,10 @@ def resolve_tiles(mesh: Polygons, path: Path) -> None:
     uv = np.nan_to_num(mesh.uv).clip(-1e6, 1e6)
     cell = np.floor(np.add.reduceat(uv, mesh.start) / mesh.size[:, None])
     reach = np.abs(uv - cell.repeat(mesh.size, 0) - 0.5).max(1)
+    # A face crosses its tile's border if it reaches more than 1% of a tile beyond it.
     crosses = np.maximum.reduceat(reach, mesh.start) > 0.51
     u, v = cell.astype(np.int64).T
+    # UDIM numbers a grid of 10 by 100 tiles, row by row, from 1001.
     tile = np.where((u >= 0) & (u < 10) & (v >= 0) & (v < 100), 10 * v + u, 0)
 
     paths: dict[str, int] = {}

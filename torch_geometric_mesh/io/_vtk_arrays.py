@@ -1,4 +1,4 @@
-"""VTK's XML files as a container: a tree of elements, and the arrays in it."""
+"""Reads and writes the container of VTK's XML files: the tree and its arrays."""
 
 import base64
 import binascii
@@ -34,7 +34,8 @@ _APPENDED = re.compile(rb'(<AppendedData\b[^<>]*>)\s*_')
 
 
 class _Stream:
-    """Bytes from an offset. Base64 may be padded between a header and its data."""
+    """Reads raw or base64 bytes from an offset. Base64 may have padding between a
+    header and its data."""
 
     def __init__(self, content: bytes, at: int, encoded: bool) -> None:
         self.content, self.at, self.encoded, self.spare = content, at, encoded, b''
@@ -54,7 +55,7 @@ class _Stream:
 class VtkFile:
     def __init__(self, content: bytes) -> None:
         self._content, self._budget = content, Budget(len(content))
-        if appended := _APPENDED.search(content):  # Raw bytes are no XML.
+        if appended := _APPENDED.search(content):  # Raw bytes are not valid XML.
             self._start = appended.end()
             content = content[: appended.end(1)] + b'</AppendedData></VTKFile>'
         if b'<!DOCTYPE' in content:
@@ -65,7 +66,7 @@ class VtkFile:
         self._compressor = root.get('compressor')
 
     def numbers(self, element: ElementTree.Element, rows: int | None = None) -> Array:
-        """An array of numbers, as ``[rows]`` or ``[rows, C]``."""
+        """Returns an array of numbers, as ``[rows]`` or ``[rows, C]``."""
         width = int(element.get('NumberOfComponents') or 1)
         kind = element.attrib['type']
         values = self._values(element, 'u1' if kind == 'Bit' else _TYPES[kind])
@@ -128,7 +129,8 @@ class VtkFile:
 
 
 def array_element(name: str, values: Array | list[str], ascii: bool) -> bytes:
-    """The XML for numbers ``[N]`` or ``[N, C]``, or for strings; headers are UInt64."""
+    """Returns the XML element of numbers ``[N]`` or ``[N, C]``, or of strings. Binary
+    data gets a UInt64 header."""
     rows = len(values)
     if isinstance(values, list):
         text = ''.join(f'{line}\0' for line in values).encode(

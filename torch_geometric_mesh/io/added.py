@@ -1,5 +1,5 @@
-"""The labels, confidence and class colours that we add to a file, kept apart from the
-values that the mesh came with."""
+"""Adds labels, confidence and class colours to a mesh that is being written, and tells
+them from the mesh's original values when it is read again."""
 
 import numpy as np
 
@@ -20,15 +20,16 @@ def add_results(
     on_vertices: bool,
     on_faces: bool = True,
 ) -> None:
-    """Puts them among the values, and lists them in a comment.
+    """Adds labels, confidence and class colours to the mesh's face and vertex values,
+    and lists what was added in a header comment.
 
     Args:
         mesh: The polygons, with any labels in ``labels['label']``.
-        confidence: One for each polygon.
+        confidence: A value for each polygon.
         palette: The class colours.
         as_properties: Whether the format holds named values on faces.
         on_vertices: Whether the vertices get class colours.
-        on_faces: Whether the faces do.
+        on_faces: Whether the faces get class colours.
     """
     face: Values = {}
     vertex: Values = {}
@@ -50,7 +51,8 @@ def add_results(
 
 
 def _add(values: Values, new: Values) -> list[str]:
-    """Renames what is in the way, and returns the names that are now ours."""
+    """Adds ``new`` to ``values``, and returns the names that were added. A different
+    value under the same name gets the prefix ``original_``."""
     added = []
     for name, value in new.items():
         for old in [key for key in values if key.lower() == name]:
@@ -67,12 +69,13 @@ def is_mark(line: str) -> bool:
 
 
 def is_marked(mesh: Polygons) -> bool:
-    """Whether a file says which of its values we added."""
+    """Returns whether a file has the comment that lists the added values."""
     return any(map(is_mark, mesh.comments))
 
 
 def added_names(mesh: Polygons) -> set[str]:
-    """Which of ``label``, ``confidence``, ``color`` and ``vertex_color`` we added."""
+    """Returns which of ``label``, ``confidence``, ``color`` and ``vertex_color`` were
+    added by :func:`add_results`."""
     marks = [*filter(is_mark, mesh.comments)]
     if not marks and _has_default_colors(mesh.face_values):
         return {'label', 'confidence', 'color'}  # Exports of format 1 have no mark.
@@ -80,7 +83,7 @@ def added_names(mesh: Polygons) -> set[str]:
 
 
 def original_values(mesh: Polygons) -> tuple[Values, Values]:
-    """A file's values on faces and on vertices, without those that we added."""
+    """Returns a file's face values and vertex values, without the added ones."""
     face, vertex = dict(mesh.face_values), dict(mesh.vertex_values)
     added = added_names(mesh)
     for name in added & {'label', 'confidence', 'color'}:

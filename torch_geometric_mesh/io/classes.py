@@ -1,4 +1,4 @@
-"""A file's labels, in a model's classes."""
+"""Maps the labels in a user's files to a model's classes."""
 
 from __future__ import annotations
 
@@ -35,8 +35,11 @@ MAX_CLASSES = 1000
 
 
 class Label(NamedTuple):
-    """One label of a file. ``key`` is its id there, or its name if it has no id, and
-    ``name`` is its name, or its id if it has no name."""
+    """One distinct label of a file.
+
+    ``key`` is its id in the file, or its name if it has no id. ``name`` is its name, or
+    its id if it has no name. ``faces`` is the number of faces that have it.
+    """
 
     key: str
     name: str
@@ -44,7 +47,7 @@ class Label(NamedTuple):
 
 
 def label_counts(labels: Labels) -> dict[int, Label]:
-    """The labels that occur, by their value."""
+    """Returns the labels that occur, by their value in ``labels.values``."""
     ids, counts = np.unique(labels.values[labels.values >= 0], return_counts=True)
     names = label_names(ids.tolist(), labels.names)
     return {
@@ -54,34 +57,36 @@ def label_counts(labels: Labels) -> dict[int, Label]:
 
 
 def mesh_labels(mesh: MeshData) -> Labels:
-    """The labels of a mesh that holds its file's, one for each triangle."""
+    """Returns the labels of a mesh whose ``y`` still holds the ids of its file."""
     names, by_name = mesh.get('class_names', []), mesh.get('labels_by_name', False)
     return Labels(to_array(mesh.y), names, by_name=by_name)
 
 
 def is_id(key: str) -> bool:
+    """Returns whether a label is written as a non-negative whole number."""
     return bool(re.fullmatch('0|[1-9][0-9]*', key))
 
 
 def label_key(label: int | str) -> str:
-    """A label as a user has typed it, as :class:`Label` has it."""
+    """Normalises a label that a user has typed to the form of ``Label.key``."""
     return str(label).lower() if named_color(str(label)) else str(label)
 
 
 @dataclass
 class Classes:
-    """One table between a user's labels and a model's classes ``0..C-1``.
+    """The mapping between the labels in a user's files and a model's classes
+    ``0..C-1``.
 
-    A label that has a name is matched by it, since files may number the same names
-    differently. One that has only an id is matched by that.
+    A label that has a name is matched by name, since files may number the same names
+    differently. A label that has only an id is matched by id.
 
     Attributes:
         names: Each class's name.
-        ids: Its number in mesh files: the user's own or, where the user's labels
-            are names, its place in ``names``.
+        ids: Each class's number in mesh files. It is the user's own id or, if the
+            user's labels are names, the class's index in ``names``.
         lookup: The class, or -1, for each id, name or colour in the user's files.
-        by_name: Whether ``lookup`` has the names that the files gave their ids, so
-            that a known id under another name is another class.
+        by_name: Whether ``lookup`` also holds the names that the files gave their ids.
+            If so, a known id that comes with a new name counts as a new class.
     """
 
     names: list[str]
@@ -90,7 +95,7 @@ class Classes:
     by_name: bool = False
 
     def __post_init__(self) -> None:
-        # Found now, not when the first prediction is written.
+        # Checked here, so that it does not fail only when a prediction is written.
         for i, name in zip(self.ids, self.names):
             limit = 2**31 - 1 if one_line(name) == str(i) else MAX_NAMED_ID
             if i > limit:
@@ -100,7 +105,8 @@ class Classes:
     def from_mapping(
         cls, classes: ClassMap, ignore: Iterable[int | str] = ()
     ) -> Classes:
-        """Gives each id or name in the files a class name; equal ones are merged."""
+        """Builds the classes from a class name for each id or name in the files. Labels
+        with the same class name are merged."""
         named = {label_key(key): name for key, name in classes.items()}
         skipped = dict.fromkeys(map(label_key, ignore), -1)
         skipped |= {k: -1 for k, v in named.items() if v in skipped and v not in named}
@@ -119,8 +125,8 @@ class Classes:
         classes: ClassMap | None = None,
         ignore: Iterable[int | str] = (),
     ) -> Classes:
-        """The table for the labels of some files. Each is a class, unless ``classes``
-        and ``ignore`` say otherwise."""
+        """Builds the classes from the labels that occur in some files. Each label
+        becomes a class, unless ``classes`` or ``ignore`` says otherwise."""
         labels, ignore = list(labels), [*map(label_key, ignore)]
         called = defaultdict(set)
         for key, name, _ in labels:
@@ -155,13 +161,14 @@ class Classes:
 
     @property
     def names_by_id(self) -> list[str]:
-        """``class_names`` for a mesh whose ``y`` holds :attr:`ids`."""
+        """The ``class_names`` for a mesh whose ``y`` holds :attr:`ids`."""
         named = {i: name for i, name in zip(self.ids, self.names) if name != str(i)}
         return [named.get(i, str(i)) for i in range(max(named, default=-1) + 1)]
 
     @property
     def colors(self) -> list[list[int]]:
-        """Each class's RGB colour: the one that it was painted in, or its id's."""
+        """Each class's RGB colour: the colour that marks it in the user's files, or
+        else the default colour of its id."""
         painted = {
             i: c for k, i in reversed(self.lookup.items()) if (c := named_color(k))
         }
@@ -169,8 +176,8 @@ class Classes:
         return [painted.get(i, color) for i, color in enumerate(usual)]
 
     def find(self, labels: Sequence[Label]) -> list[int | None]:
-        """The class of each label of one file: -1 if it is ignored, and ``None`` if it
-        is unknown."""
+        """Returns the class of each label of one file: -1 if the label is ignored, and
+        ``None`` if it is unknown."""
         pairs = [(self.lookup.get(x.key), self._named(x)) for x in labels]
         renumbered = any(None not in pair and pair[0] != pair[1] for pair in pairs)
 
@@ -191,6 +198,7 @@ class Classes:
         return self.names.index(name) if name in self.names else None
 
     def _named(self, label: Label) -> int | None:
+        """Returns the class that a label's name or colour stands for, if any."""
         key, name, _ = label
         place = self._place(name)
         if key != name and (is_id(name) or self.lookup.get(key, -1) == place):
@@ -204,7 +212,7 @@ class Classes:
         return found
 
     def extended(self, labels: Labels) -> Classes:
-        """A copy that has a further class for each label that this table lacks."""
+        """Returns a copy with a new class for each of ``labels`` that is unknown."""
         present = list(label_counts(labels).values())
         names, ids, lookup = list(self.names), list(self.ids), dict(self.lookup)
         for (key, name, _), found in zip(present, self.find(present)):
@@ -231,8 +239,9 @@ class Classes:
     def match(
         self, labels: Labels, ignore: Iterable[int | str] = ()
     ) -> tuple[Classes, Array]:
-        """A file's labels in these classes, :meth:`extended` by those that are new.
-        The ids, names and classes in ``ignore`` become -1."""
+        """Maps a file's labels to classes. Returns these classes, :meth:`extended` by
+        any unknown labels, and the class of each entry of ``labels``. The ids, names
+        and classes in ``ignore`` become -1."""
         keys = set(map(label_key, ignore))
         dropped = [i for i, x in label_counts(labels).items() if keys & {x.key, x.name}]
         values = np.where(np.isin(labels.values, dropped), -1, labels.values)
@@ -249,42 +258,45 @@ class Classes:
     def match_faces(
         self, mesh: Polygons, labels: Labels, ignore: Iterable[int | str] = ()
     ) -> tuple[Classes, Array]:
-        """:meth:`match` for each face of the file; vertices vote as in training."""
+        """Like :meth:`match`, but returns a class for each face of the file. If the
+        labels are on vertices, a face gets the majority of its corners, as in training.
+        """
         classes, y = self.match(labels, ignore)
         if labels.per_vertex:
             y = classes.match(on_faces(mesh, labels), ignore)[1]
         return classes, y
 
     def require(self, labels: Sequence[Label]) -> Array:
-        """:meth:`find`, with an error for a label that is unknown."""
+        """Like :meth:`find`, but raises an error for an unknown label."""
         table = self.find(labels)
         if None in table:
             name, known = labels[table.index(None)].name, listed(self.lookup)
-            cause = f'the label {name} is none of the known ones ({known}); give it in '
+            cause = f'the label {name} is not a known one ({known}); add it to '
             raise ValueError(
                 Message(cause, Option('classes'), ' or ', Option('ignore'))
             )
         return np.array(table, np.int64)
 
     def apply(self, labels: Labels) -> Array:
-        """The class, or -1, of each of a file's labels."""
+        """Returns the class, or -1, of each entry of ``labels``."""
         present = label_counts(labels)
         table = np.append(-1, self.require(list(present.values())))
         return table[np.searchsorted([*present], labels.values, 'right')]
 
     def encode(self, mesh: MeshData) -> Tensor:
-        """The class of each face of a mesh that holds the user's labels."""
+        """Returns the class of each face of a mesh whose ``y`` holds its file's ids."""
         return like(self.apply(mesh_labels(mesh)), mesh.y)
 
     def decode(self, y: Tensor) -> Tensor:
-        """The user's id for each class in ``y``."""
+        """Returns the user's id for each class in ``y``; -1 stays -1."""
         return y.new_tensor([*self.ids, -1])[y]
 
 
 def _found(
     labels: list[Label], name_of: dict[str, str], called: Mapping[str, set[str]]
 ) -> dict:
-    """A class name for each id if the files agree on them, or else for each name."""
+    """Returns the default class map: from ids to class names if all files name each id
+    alike, and otherwise from names to class names."""
     counts: Counter[str] = Counter()
     for key, name, faces in labels:
         counts[name_of.get(key, name)] += faces
@@ -305,7 +317,7 @@ def _unused(ids: list[int], lookup: Mapping[str, int]) -> int:
 
 
 def listed(items: Iterable[object], most: int = 8) -> str:
-    """The first few items, for a message."""
+    """Joins the first ``most`` items with commas, and says how many more there are."""
     texts = [*map(str, items)]
     more = [f'and {len(texts) - most:,} more'] * (len(texts) > most)
     return ', '.join(texts[:most] + more)

@@ -1,4 +1,4 @@
-"""The way between :class:`Polygons` and :class:`MeshData`."""
+"""Converts :class:`Polygons`, the content of a file, to :class:`MeshData` and back."""
 
 from collections.abc import Container
 from typing import Any
@@ -17,7 +17,8 @@ from .added import original_values
 from .polygons import Labels, Polygons, Values
 from .triangles import to_triangles
 
-# Attributes that a file holds in its own way, or that are computed from what it holds.
+# Attributes that are not written as properties: they have their own place in a file, or
+# transforms compute them.
 _NOT_CONTENT = {
     *('pos', 'origin', 'file_pos', 'face', 'num_nodes', 'polygon', 'corner', 'weld'),
     *('uv', 'texture_id', 'texture_paths', 'channels', 'confidence', 'class_names'),
@@ -32,7 +33,7 @@ _NORMAL_COLUMNS: dict[str, Any] = {
 
 
 def to_mesh(polygons: Polygons) -> MeshData:
-    """Cuts polygons, as :func:`read_polygons` gives them, into triangles."""
+    """Triangulates the polygons that :func:`read_polygons` returns, as a mesh."""
     face, polygon, corner, uv, texture_id = to_triangles(polygons)
     mesh = MeshData.from_coordinates(polygons.pos, face)
     # Every mesh gets these keys, since PyG batches by those of the first.
@@ -50,9 +51,10 @@ def to_mesh(polygons: Polygons) -> MeshData:
 
 
 def note_unkept(mesh: MeshData, polygons: Polygons, label_sources: Container) -> None:
-    """Notes what of its file a mesh has no place for, so that writing it can warn.
+    """Records what the file holds that the mesh does not keep, so that
+    :func:`write_mesh` can warn of it.
 
-    The underscore keeps the note out of PyG's batches.
+    The attribute's leading underscore keeps it out of PyG's batches.
     """
     names = [name for name in polygons.unread if name != 'normals']
     is_ours = 'label' in polygons.labels and 'group' in polygons.labels
@@ -67,6 +69,7 @@ def note_unkept(mesh: MeshData, polygons: Polygons, label_sources: Container) ->
 
 
 def labelled(mesh: MeshData, labels: Labels) -> MeshData:
+    """Sets ``y`` and ``class_names`` from a label for each face of the file."""
     mesh.y, mesh.class_names = (
         torch.from_numpy(labels.values)[mesh.polygon],
         labels.names,
@@ -75,8 +78,9 @@ def labelled(mesh: MeshData, labels: Labels) -> MeshData:
 
 
 def from_mesh(mesh: MeshData) -> tuple[Polygons, Array | None, list[str]]:
-    """The mesh's polygons with their labels, channels and other attributes; each one's
-    confidence; and the names of the attributes that no file can hold."""
+    """Converts a mesh for writing. Returns its polygons with their labels, channels and
+    other attributes; each polygon's confidence; and the names of the attributes that no
+    file can hold."""
     pos, face = mesh_arrays(mesh.coordinates(), mesh.face)
     values = {
         key: to_array(mesh[key]).reshape(face.shape[1], -1)
@@ -120,7 +124,8 @@ def from_mesh(mesh: MeshData) -> tuple[Polygons, Array | None, list[str]]:
 
 
 def _per_polygon(values: Array, size: Array) -> Array:
-    """The value of each polygon's first triangle, or of floats the mean of all."""
+    """Reduces values on triangles to values on polygons: the mean for floats, and
+    otherwise the first triangle's value."""
     if len(values) == len(size):
         return values
     first = np.cumsum(size - 2) - (size - 2)
@@ -134,7 +139,8 @@ def _per_polygon(values: Array, size: Array) -> Array:
 def _named_values(
     mesh: MeshData, pos: Array, face: Array
 ) -> tuple[Values, Values, list[str]]:
-    """The values on triangles and on vertices, and the names of other attributes."""
+    """Returns the values to write on triangles, those to write on vertices, and the
+    names of the attributes that cannot be written."""
     channels, lost = mesh.get('channels', Channels()), []
     found = {
         level: {name: _storable(value) for name, value in values.items()}
@@ -165,7 +171,7 @@ def _named_values(
 
 
 def _storable(value: Tensor | Array) -> Array:
-    """``[N]`` or ``[N, C]``, in a type that files have."""
+    """Returns a value as ``[N]`` or ``[N, C]``, in a type that files can store."""
     if isinstance(value, Tensor) and value.is_floating_point() and value.itemsize < 4:
         value = value.float()
     out = to_array(value)
@@ -193,16 +199,17 @@ def _renew_normals(
 
 
 def polygon_starts(mesh: MeshData) -> Array:
-    """Which triangles are the first of a face of the file, as a mask ``[F]``."""
+    """Returns a mask ``[F]`` of the triangles that begin a face of the file."""
     return np.diff(to_array(mesh.polygon, np.int64), prepend=-1) != 0
 
 
 def _restore_polygons(mesh: MeshData, y: Array | None) -> tuple[Array, Array] | None:
-    """Each triangle's face in the new file, and its corners' places in it; ``None``
-    if all are triangles.
+    """Groups the triangles into polygons again. Returns each triangle's face in the new
+    file and the positions of its corners in that face, or ``None`` if all faces are
+    triangles.
 
-    A polygon comes back if its triangles are all there, in a row. Those of a
-    polygon that a crop has cut are written as triangles.
+    A polygon is restored if all its triangles are present and consecutive. What a crop
+    has left of a polygon is written as triangles.
     """
     if 'polygon' not in mesh or 'corner' not in mesh:
         return None

@@ -1,4 +1,4 @@
-"""Finding out where a user's mesh keeps its labels."""
+"""Finds out where a user's mesh keeps its labels."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -24,9 +24,10 @@ class Found(NamedTuple):
 
     Attributes:
         labels: The labels.
-        sources: Where they are, as ``labels=`` names it, or else :data:`PREDICTED` or
-            :data:`CORRECTED`. Several sources agree.
-        classes: Of a prediction, the model's.
+        sources: Where the labels were found, named as for the option ``labels``, or
+            else :data:`PREDICTED` or :data:`CORRECTED`. If there are several, they hold
+            the same labels.
+        classes: The model's classes, if the labels are a prediction.
     """
 
     labels: Labels
@@ -45,7 +46,7 @@ def _is_ending(labels: str | None) -> bool:
 
 
 def label_files(path: Path, labels: str | None = None) -> list[Path]:
-    """The files that may hold a mesh's labels, whether or not they exist."""
+    """Returns the files that may hold a mesh's labels, whether or not they exist."""
     if labels is not None and not _is_ending(labels):
         return [Path(labels)] * Path(labels).is_file()
     endings = [*_SUFFIXES, '_labels.txt', *(path.suffix + s for s in _SUFFIXES)]
@@ -54,8 +55,8 @@ def label_files(path: Path, labels: str | None = None) -> list[Path]:
 
 
 def stated_sources(path: Path, mesh: Polygons) -> dict[str, str | Path]:
-    """The label files beside a mesh and its properties that are named for labels, by
-    what ``labels=`` calls them."""
+    """Returns the label files beside a mesh, and its properties with names such as
+    ``label``. The keys are the values of the option ``labels`` that select them."""
     files = [
         file
         for file in label_files(path)
@@ -66,7 +67,8 @@ def stated_sources(path: Path, mesh: Polygons) -> dict[str, str | Path]:
 
 
 def stated_labels(path: Path, mesh: Polygons, labels: str | None) -> Found | None:
-    """The labels that need no guess: those asked for, or those that a file states."""
+    """Returns the labels that need no guess, or ``None``: those that ``labels`` asks
+    for, or else those in a label file, a label property or a prediction."""
     if labels is not None:
         is_file = _is_ending(labels) and labels not in mesh.labels
         source = label_files(path, labels)[0] if is_file else labels
@@ -74,7 +76,7 @@ def stated_labels(path: Path, mesh: Polygons, labels: str | None) -> Found | Non
 
     result, sources = read_result(path, mesh), stated_sources(path, mesh)
     if result is not None:
-        # The properties of a mesh that we wrote are ours, or its source's old ones.
+        # In a predicted mesh, a label property is the prediction or an outdated input.
         sources = {
             name: source
             for name, source in sources.items()
@@ -96,7 +98,8 @@ def stated_labels(path: Path, mesh: Polygons, labels: str | None) -> Found | Non
 
 
 def _agree(a: Labels, b: Labels) -> bool:
-    """Whether two sources give each face the same name, or else the same id."""
+    """Returns whether two sources give each face the same name or, if either has no
+    names, the same id."""
     if not (a.names and b.names):
         return np.array_equal(a.values.clip(-1), b.values.clip(-1))
     ids, code = np.unique(b.values.clip(-1), return_inverse=True)
@@ -109,22 +112,23 @@ def _agree(a: Labels, b: Labels) -> bool:
 def found_labels(
     path: Path, mesh: Polygons, labels: str | None, classes: Classes | None = None
 ) -> Found:
-    """:func:`stated_labels` or, failing those, :func:`guessed_labels`."""
+    """Returns the :func:`stated_labels` or, without any, the :func:`guessed_labels`."""
     return stated_labels(path, mesh, labels) or guessed_labels(path, mesh, classes)
 
 
 def guessed_labels(path: Path, mesh: Polygons, classes: Classes | None) -> Found:
-    """One mesh's materials, groups or colours, by preference those in ``classes``."""
+    """Takes one mesh's materials, groups or colours as its labels. A source whose names
+    are in ``classes`` is preferred."""
     refuse_other_label_files(path, mesh)
     source = guess_source({path: candidates(mesh)}, classes)
     return Found(stored_labels(mesh, source), [source])
 
 
 def no_truth(path: Path, more: int = 0) -> Message:
-    """Why an untouched prediction is not used."""
+    """Returns the message that says why an uncorrected prediction is not used."""
     return Message(
         f'{path}{f" and {more} more" * bool(more)}: the labels are an untouched ',
-        'prediction, which is no truth; correct them, or name their source with ',
+        'prediction, not ground truth; correct them, or name their source with ',
         Option('labels'),
-        ", as '.txt' or 'label'",
+        ", such as '.txt' or 'label'",
     )

@@ -1,4 +1,4 @@
-"""Which meshes a folder holds."""
+"""Lists the meshes in a folder."""
 
 import os
 from collections import Counter
@@ -13,9 +13,12 @@ SPLIT_RECORD = f'.split{RECORD}'
 
 
 def find_meshes(root: PathLike) -> list[Path]:
-    """The mesh file ``root``, or those in the folder ``root`` at any depth. Where a
-    prediction lies beside its source, the source stands for both. What a split has
-    written is left out, unless there is nothing else."""
+    """Returns the mesh file ``root``, or the meshes in the folder ``root`` at any
+    depth.
+
+    A predicted mesh that lies beside its source is left out, since the source gets its
+    labels. The output of ``split`` is left out too, unless there is nothing else.
+    """
     root = Path(root).expanduser()
     if root.is_file():
         return [root]

@@ -1,4 +1,4 @@
-"""The table of formats, and what is done to every file that is read."""
+"""The table of file formats, and the checks that every mesh gets after reading."""
 
 import warnings
 from collections.abc import Callable
@@ -23,14 +23,15 @@ from .vtp import read_vtp, write_vtp
 
 
 class Format(NamedTuple):
+    """A file format's reader and writer, and what the format can hold."""
+
     read: Callable[[Path], Polygons]
     write: Callable[[Polygons, BinaryIO, Target], None]
-    # Of labels, texture, polygons, face colours, vertex colours and properties, which
-    # are values under any name.
+    # Which of _EXTRAS it cannot hold. Properties are values under any name.
     lacks: tuple[str, ...] = ()
     side_files: Callable[[Path], list[str]] = lambda _: []
     upright: bool = False  # Whether it prescribes a vertical.
-    images: tuple[str, ...] = VIEWABLE  # The suffixes of those that it can use.
+    images: tuple[str, ...] = VIEWABLE  # The suffixes of the images that it can use.
     embeds_images: bool = False
 
 
@@ -70,7 +71,8 @@ def format_of(path: Path) -> Format:
 
 
 def side_files(path: Path) -> list[str]:
-    """The files other than images that a mesh file refers to; none for other files."""
+    """Returns the files other than images that a mesh file refers to, such as its MTL
+    files. A path that is not a mesh file has none."""
     known = path.suffix.lower() in FORMATS and path.is_file()
     return format_of(path).side_files(path) if known else []
 
@@ -113,7 +115,8 @@ def _check_faces(mesh: Polygons) -> None:
 
 
 def _check_vertices(mesh: Polygons, path: Path) -> None:
-    """Scanners write NaN where they saw nothing; no face may use such a vertex."""
+    """Moves unused vertices that are NaN, which scanners write where they saw nothing,
+    onto the mesh. Such a vertex in a face is an error."""
     if np.isfinite(mesh.pos).all():
         return
     void = ~np.isfinite(mesh.pos).all(1)

@@ -15,13 +15,16 @@ from ._gltf_writer import restored
 from ._limits import well_formed
 from .polygons import Material, Polygons, join, labels_by_name
 
-# Those that are read, and by their starts those that change only how light is drawn.
+# The extensions that a file may require: those that are read, and the prefixes of those
+# that affect only lighting.
 _EXTENSIONS = (
     *(DRACO, 'KHR_mesh_quantization', 'EXT_mesh_gpu_instancing', 'CESIUM_RTC'),
     *('KHR_texture_transform', 'EXT_texture_webp', 'EXT_texture_avif'),
     *('KHR_materials_', 'KHR_lights_', 'EXT_lights_'),
 )
 _BYTES_A_PART = 2048  # What an instance costs beside its arrays.
+_EARTH_RADII = 6.3e6, 6.4e6  # Metres from the Earth's centre to any place on it.
+_MAX_HEIGHT = 9000  # Metres. A larger z is not the height in a map projection.
 
 
 class _Instance(NamedTuple):
@@ -48,7 +51,8 @@ def read_gltf(path: Path) -> Polygons:
 
 
 def _is_upright_turn(node: Json) -> bool:
-    """Whether it is the turn that we add for viewers."""
+    """Returns whether a node is the rotation that :func:`write_gltf` adds to stand the
+    mesh upright in viewers."""
     return node.get('extras') == {GENERATOR: 'upright'}
 
 
@@ -75,12 +79,13 @@ def _check_support(json: Json) -> None:
     if lacking := [name for name in required if not name.startswith(_EXTENSIONS)]:
         raise ValueError(
             f'it requires the glTF extension {", ".join(lacking)}, which cannot be '
-            'read; export it without'
+            'read; export the mesh again without it'
         )
 
 
 def _placed_parts(document: Document) -> Iterator[tuple[Polygons, str]]:
-    """Each instance of each primitive, with its object's name, in the meshes' order."""
+    """Yields each instance of each primitive with its object's name, in the order of
+    the file's meshes."""
     instances = _instances(document)
     primitives = [
         (number, primitive)
@@ -122,7 +127,8 @@ def _moved(part: Polygons, matrix: Array) -> Polygons:
 
 
 def _instances(document: Document) -> dict[int, list[_Instance]]:
-    """Where each mesh stands. A file without scenes shows all that it has."""
+    """Returns the transform and name of each instance, by mesh number. In a file
+    without scenes, all nodes count."""
     json = document.json
     nodes = json.get('nodes') or [
         {'mesh': i} for i in range(len(json.get('meshes', [])))
@@ -178,12 +184,16 @@ def _matrix(node: Json) -> Array:
 
 
 def _georeference(mesh: Polygons, relative_to: Json) -> None:
-    """Adds Cesium's centre. Around one on the globe, Cesium first turns glTF's Y to the
-    Earth's Z; around one in a map projection, exporters keep the map's axes."""
+    """Adds the centre of the extension ``CESIUM_RTC`` to the coordinates.
+
+    If the centre is on the globe, Cesium first rotates glTF's Y to the Earth's Z. If it
+    is in a map projection, exporters keep the map's axes.
+    """
     if not relative_to:
         return
     center = np.array(relative_to['center'], float).reshape(3)
-    on_globe = 6.3e6 < np.linalg.norm(center) < 6.4e6 and abs(center[2]) > 9000
+    low, high = _EARTH_RADII
+    on_globe = low < np.linalg.norm(center) < high and abs(center[2]) > _MAX_HEIGHT
     turn = np.array([[1.0, 0, 0], [0, 0, 1], [0, -1, 0]]) if on_globe else np.eye(3)
     mesh.pos = center + mesh.pos @ turn
     mesh.normals = None if mesh.normals is None else mesh.normals @ turn

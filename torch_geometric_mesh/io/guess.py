@@ -1,4 +1,5 @@
-"""Whether materials, groups or colours are the labels of meshes that state none."""
+"""Guesses whether materials, groups or colours are the labels of meshes that have no
+label file or label property."""
 
 import hashlib
 import re
@@ -21,6 +22,8 @@ GUESSED = ('material', 'group', 'color')
 
 _MOST_CLASSES = 256
 _MOST_COLORS = 64
+_PHOTO_COLORS = 256  # A sample with more distinct colours is from a photograph.
+# Names that exporters generate, such as material_0.
 _MADE_UP = re.compile(
     r'(?i)(?:[\W_\d]|mat(?:erial)?|mtl|tex(?:ture)?|atlas|group|grp|mesh|obj(?:ect)?'
     r'|part|default|none|null|lambert|phong|blinn|sg|polysurface|geometry|node)*+'
@@ -31,12 +34,12 @@ _NOT_LABELS = re.compile(
 
 
 class Candidate(NamedTuple):
-    """What one source holds in one file.
+    """What one possible source of labels holds in one file.
 
     Attributes:
         counts: The number of faces with each name.
         parts: A digest of how it divides the faces, whatever the parts are called.
-        doubt: Why it cannot be taken for labels unasked, if so.
+        doubt: The reason not to take it for labels unless the user asks, or ``''``.
     """
 
     counts: dict[str, int]
@@ -45,10 +48,12 @@ class Candidate(NamedTuple):
 
 
 def candidates(mesh: Polygons) -> dict[str, Candidate]:
-    """Everything inside a file that could be named as the source of its labels."""
+    """Returns everything inside a file that could be the source of its labels."""
     found = {}
     colors = mesh.vertex_colors if mesh.colors is None else mesh.colors
-    is_photo = colors is not None and len(np.unique(sampled_colors(colors))) > 256
+    is_photo = (
+        colors is not None and len(np.unique(sampled_colors(colors))) > _PHOTO_COLORS
+    )
     for source in [*mesh.labels, *['color'] * (colors is not None)]:
         if source == 'color' and is_photo:
             found[source] = Candidate({}, doubt='too many colours for classes')
@@ -64,9 +69,9 @@ def _candidate(mesh: Polygons, source: str, labels: Labels) -> Candidate:
     parts = hashlib.sha256(first[code].tobytes()).hexdigest()
     doubt = ''
     if source not in GUESSED:
-        doubt = 'not named for labels'
+        doubt = 'its name does not say that it holds labels'
     elif _follows_atlases(mesh, source, code):
-        doubt = 'these go with the textures'
+        doubt = 'these only tell the texture images apart'
     elif source == 'color':
         if len(set(merge_shades(counts).values())) > _MOST_COLORS:
             doubt = 'too many colours for classes'
@@ -78,7 +83,7 @@ def _candidate(mesh: Polygons, source: str, labels: Labels) -> Candidate:
 
 
 def _follows_atlases(mesh: Polygons, source: str, code: Array) -> bool:
-    """Whether each textured part is one image."""
+    """Returns whether the parts that a source makes are just the texture atlases."""
     if mesh.texture_id is None or (textured := mesh.texture_id >= 0).mean() < 0.5:
         return False
     code, image = code[textured], mesh.texture_id[textured]
@@ -91,8 +96,11 @@ def _follows_atlases(mesh: Polygons, source: str, code: Array) -> bool:
 def guess_source(
     files: Mapping[Path, dict[str, Candidate]], classes: Classes | None = None
 ) -> str:
-    """The source on which the evidence of all files agrees. If that of one is in
-    ``classes``, that settles it. Otherwise the error lists what each holds."""
+    """Returns the source of labels on which the evidence of all files agrees.
+
+    A source is taken at once if most of its faces have names in ``classes``. If no
+    source is certain, the error lists what each one holds.
+    """
     sources = dict.fromkeys(source for found in files.values() for source in found)
     totals: dict[str, Counter] = {source: Counter() for source in sources}
     for found in files.values():
@@ -118,8 +126,8 @@ def guess_source(
         cause = f'its labels could be {" or ".join(map(repr, chosen))}; choose with '
     else:
         cause = (
-            f'it has no labels: no {path.stem}.txt beside it, and none inside that '
-            'are certain; say where they are with '
+            f'it has no labels: there is no {path.stem}.txt beside it, and nothing in '
+            'it is certain to be labels; say where they are with '
         )
     holds = [
         f'. {source!r}'
@@ -131,6 +139,7 @@ def guess_source(
 
 
 def _known_share(counts: Counter, classes: Classes) -> float:
+    """Returns the share of the faces whose names are in ``classes``."""
     found = classes.find([Label(name, name, n) for name, n in counts.items()])
     known = sum(n for n, i in zip(counts.values(), found) if i is not None)
     return known / max(counts.total(), 1)
@@ -139,6 +148,7 @@ def _known_share(counts: Counter, classes: Classes) -> float:
 def _doubt(
     files: Mapping[Path, dict[str, Candidate]], source: str, total: Counter
 ) -> str:
+    """Returns the reason not to take ``source`` as the files' labels, or ``''``."""
     for path, found in files.items():
         if source not in found:
             return f'not in {path.name}'
@@ -150,6 +160,8 @@ def _doubt(
     merged = merge_shades(total)
     shared = {merged[name] for name in total if seen[name] > 1}
     faces = sum(n for name, n in total.items() if merged[name] in shared)
+    # Classes recur. The names that several files share must cover most of the faces,
+    # and be at least a third of all names.
     if len(files) > 1 and (
         2 * faces <= total.total() or 3 * len(shared) < len(set(merged.values()))
     ):
@@ -158,7 +170,8 @@ def _doubt(
 
 
 def refuse_other_label_files(path: Path, mesh: Polygons) -> None:
-    """Stops a guess while a file such as ``<stem>_gt.txt`` fits the mesh."""
+    """Raises an error if a file such as ``<stem>_gt.txt`` has a label for each face or
+    vertex, since it is then more likely the labels than any guess."""
     name = re.compile(
         rf'(?i){re.escape(path.stem)}([._-].*\.(txt|seg|npy|csv)|\.labels?)'
     )

@@ -1,4 +1,4 @@
-"""A mesh for training: with its labels in ``y``, and nowhere else."""
+"""Reads meshes for training, with their labels in ``y`` and in no channel."""
 
 import copy
 from pathlib import Path
@@ -20,7 +20,7 @@ from .triangles import triangle_digest
 def without_labels(
     mesh: MeshData, path: Path, polygons: Polygons, sources: list[str]
 ) -> MeshData:
-    """A file's mesh without the channels that would tell a model its labels."""
+    """Returns a copy of the mesh without the channels that would reveal its labels."""
     hidden = {*sources, 'color'} if shows_labels(path, polygons) else {*sources}
     if {PREDICTED, CORRECTED} & hidden:
         hidden.add('label')
@@ -37,18 +37,20 @@ def without_labels(
 def with_labels(
     mesh: MeshData, path: Path, polygons: Polygons, found: Found
 ) -> MeshData:
-    """A file's mesh with its labels in ``y``, and nowhere else."""
+    """Returns the mesh with its labels in ``y``, and removed from its channels."""
     mesh = labelled(mesh, on_faces(polygons, found.labels))
     mesh.labels_by_name, mesh.label_source = found.labels.by_name, found.sources[0]
     return without_labels(mesh, path, polygons, found.sources)
 
 
 def read_labelled_mesh(path: PathLike, labels: str | None = None) -> MeshData:
-    """Reads a mesh with labels from beside it or inside it, and fails without any.
+    """Reads a mesh with its labels, from a file beside it or from the mesh file itself.
+    A mesh without labels is an error.
 
-    It sets ``labels_by_name``, which says whether the ids in ``y`` merely number the
-    file's names, and ``label_source``, which says where they were found. A property or
-    colours that hold the labels are left out of ``channels``.
+    The mesh gets two more attributes. ``label_source`` says where the labels were
+    found. ``labels_by_name`` is true if the file has only names, so that the ids in
+    ``y`` are just indices into ``class_names``. A property or colours that hold the
+    labels are left out of ``channels``.
 
     Args:
         path: The mesh file.
@@ -70,5 +72,6 @@ def read_labelled_mesh(path: PathLike, labels: str | None = None) -> MeshData:
 
 
 def mesh_digest(mesh: MeshData) -> str:
-    """A digest of a mesh's triangles, whatever its file's name, format and labels."""
+    """Returns a digest of a mesh's triangles, which does not depend on its file's name,
+    format or labels."""
     return triangle_digest(to_array(mesh.coordinates()), to_array(mesh.face))

@@ -1,4 +1,4 @@
-"""Labels from one named source: a label file, an array, or a part of a mesh file."""
+"""Reads and writes labels: in a label file, an array, or a part of a mesh file."""
 
 from __future__ import annotations
 
@@ -56,7 +56,8 @@ def write_labels(
 def read_label_file(
     path: Path, faces: int | None = None, vertices: int = 0, known: Collection[str] = ()
 ) -> Labels:
-    """The mesh's sizes, and names ``known`` to be classes, tell layouts apart."""
+    """Reads a label file. The mesh's numbers of faces and vertices, and the ``known``
+    class names, settle ambiguous layouts."""
     with naming(path):
         if path.suffix.lower() == '.npy':
             return _checked(_read_array(path))
@@ -64,12 +65,13 @@ def read_label_file(
             return read_label_text(path, faces, vertices, known)
         values = json_labels(path)
         if values is None:
-            raise ValueError("the file is no list, and has no list 'labels'")
+            raise ValueError("the file is not a list, and has no list 'labels'")
         return from_words(['-1' if value is None else str(value) for value in values])
 
 
 def json_labels(path: Path) -> list | None:
-    """The list that a JSON file is, or that it holds under a name for labels."""
+    """Returns the list that a JSON file consists of, or that it holds under a key such
+    as ``labels``, or else ``None``."""
     with naming(path):
         content = json.loads(path.read_bytes())
     named = content.items() if isinstance(content, dict) else [('labels', content)]
@@ -97,14 +99,14 @@ def _checked(values: Array) -> Labels:
 
 
 def find_labels(mesh: Polygons, source: LabelSource) -> Labels:
-    """The labels that ``source`` stands for, one for each face of the file."""
+    """Returns the labels in ``source``, one for each face of the file."""
     return on_faces(mesh, stored_labels(mesh, source))
 
 
 def stored_labels(
     mesh: Polygons, source: LabelSource, known: Collection[str] = ()
 ) -> Labels:
-    """The labels that ``source`` stands for, on the faces or on the vertices."""
+    """Returns the labels in ``source`` as they are stored, on faces or on vertices."""
     faces, vertices = len(mesh.size), len(mesh.pos)
     colors = mesh.vertex_colors if mesh.colors is None else mesh.colors
     if isinstance(source, str):
@@ -116,7 +118,8 @@ def stored_labels(
         if not ({'.', '/', os.sep} & set(source) or os.path.isfile(source)):
             offered = [*mesh.labels, *['color'] * (colors is not None)]
             raise ValueError(
-                f"the file has no '{source}' to take labels from: {offered=}"
+                f"the file has no '{source}' to take labels from; it has "
+                + (', '.join(map(repr, offered)) or 'no possible source')
             )
     if isinstance(source, str | os.PathLike):
         labels = read_label_file(Path(source), faces, vertices, known)
@@ -133,6 +136,8 @@ def stored_labels(
 
 
 def on_faces(mesh: Polygons, labels: Labels) -> Labels:
+    """Returns labels for each face, by a majority of its corners if they are on
+    vertices."""
     if not labels.per_vertex:
         return labels
     values = _vote(labels.values[mesh.index], mesh.size)
@@ -151,7 +156,7 @@ def _color_labels(colors: Array) -> Labels:
 
 
 def _vote(votes: Array, size: Array) -> Array:
-    """Each polygon's most frequent vote; of equals, the earliest corner's."""
+    """Returns each polygon's most frequent vote. The earliest corner wins a tie."""
     distinct, code = np.unique(votes, return_inverse=True)
     owner = np.repeat(np.arange(len(size)), size)
     key = owner * len(distinct) + code
@@ -160,8 +165,9 @@ def _vote(votes: Array, size: Array) -> Array:
 
 
 def vertex_labels(values: Array, index: Array, size: Array, count: int) -> Array:
-    """The most frequent label among the faces at each of ``count`` vertices, of equals
-    the lowest, or -1. ``index`` and ``size`` are as in :class:`Polygons`."""
+    """Returns the most frequent label among the faces at each of ``count`` vertices.
+    The lowest label wins a tie, and a vertex without labelled faces gets -1. ``index``
+    and ``size`` are as in :class:`Polygons`."""
     distinct = np.unique(values)
     code = np.searchsorted(distinct, values).astype(np.int32)
     code[values < 0] = -1
@@ -172,7 +178,7 @@ def vertex_labels(values: Array, index: Array, size: Array, count: int) -> Array
 
 @kernel
 def _vote_at_vertices(votes: Array, index: Array, count: int, classes: int) -> Array:
-    """Each vertex keeps a linked list of its corners."""
+    """Counts the votes at each vertex, through a linked list of its corners."""
     head, after = np.full(count, -1, np.int32), np.empty(len(index), np.int32)
     for corner, vertex in enumerate(index):
         if votes[corner] >= 0:

@@ -1,4 +1,4 @@
-"""The sizes and places of groups of a file's faces, as rows of tables."""
+"""Measures the sizes and positions of groups of faces, for the tables of ``split``."""
 
 import numpy as np
 
@@ -12,8 +12,11 @@ from .triangles import to_triangles
 
 
 class Measures:
-    """Measures the faces of a mesh. Each method takes the group of each face of the
-    file, ``[P]``, from 0. The columns that it gives have a row for each group."""
+    """Measures groups of a mesh's faces.
+
+    Each method takes ``group``, the group number from 0 of each face of the file.
+    Columns are returned by name, with a row for each group.
+    """
 
     def __init__(self, mesh: Polygons) -> None:
         triangles = to_triangles(mesh)
@@ -21,6 +24,7 @@ class Measures:
         self.area = face_areas(self.pos, self.face)
 
     def sizes(self, group: Array, up: Array) -> dict[str, Array]:
+        """Returns the number of faces, the area, and the area seen along ``up``."""
         on_triangles = group[self.polygon]
         return {
             'faces': np.bincount(group),
@@ -29,7 +33,7 @@ class Measures:
         }
 
     def places(self, group: Array, up: Array) -> dict[str, Array]:
-        """The height along ``up``, the centroid and the bounding box."""
+        """Returns the height along ``up``, the centroid and the bounding box."""
         count, group = group.max() + 1, group[self.polygon]
         points = np.c_[self.pos, self.pos @ up]
         lows, highs = zip(*(group_boxes(points[v], group, count) for v in self.face))
@@ -45,8 +49,8 @@ class Measures:
         return columns
 
     def pieces(self, group: Array) -> tuple[Array, Array]:
-        """Each face's connected piece, and each piece's group. Pieces are in the order
-        of their groups, and within those the largest comes first."""
+        """Returns each face's connected piece, and each piece's group. Pieces are
+        numbered group by group, and within a group from the largest area."""
         welded = first_equal_points(self.pos)[self.face]
         found = face_pieces(welded, group[self.polygon], self.polygon)
         owner = np.empty(found.max() + 1, np.int64)

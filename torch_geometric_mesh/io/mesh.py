@@ -26,18 +26,19 @@ if TYPE_CHECKING:
 def read_mesh(path: PathLike, labels: LabelSource | None = None) -> MeshData:
     """Reads an OBJ, PLY, OFF, STL, glTF, GLB or VTP file, keeping its faces' order.
 
-    Polygons are cut into triangles, and ``polygon`` names each one's face in the
-    file. Colours and properties are in ``channels``. Images are not opened until a
-    transform asks for them.
+    Polygons are triangulated, and ``polygon`` gives each triangle's face in the file.
+    Colours and properties are in ``channels``. Images are not opened until a transform
+    asks for them.
 
     Args:
         path: The mesh file.
-        labels: Where ``y`` comes from. By default it is the PLY property
-            ``label`` or what :func:`write_mesh` stored, if there is any. Otherwise
-            give a label file (see :func:`read_labels`), an array, or the name of a
-            PLY property: ids are kept, and per-vertex ones are voted onto faces.
-            With ``'material'``, ``'group'``, ``'object'`` or ``'color'``, names
-            are numbered in sorted order and listed in ``class_names``.
+        labels: Where ``y`` comes from. By default it is the property ``label`` or the
+            labels that :func:`write_mesh` stored, if there are any. Otherwise give a
+            label file (see :func:`read_labels`), an array, or the name of a property.
+            Their ids are kept, and if they are on vertices, each face gets the majority
+            of its corners. With ``'material'``, ``'group'``, ``'object'`` or
+            ``'color'``, names are numbered in sorted order and listed in
+            ``class_names``.
 
     Raises:
         ValueError: The file is broken. The message names it and the cause.
@@ -64,7 +65,7 @@ def write_mesh(
     up: str | Sequence[float] | None = None,
     self_contained: bool = False,
 ) -> None:
-    """Writes a mesh in the format of its suffix, whole or not at all.
+    """Writes a mesh atomically, in the format that the suffix of ``path`` names.
 
     PLY and VTP hold everything: polygons, float64 coordinates, ``y`` with its names
     and colours, ``confidence``, textures, ``channels``, and attributes of your own on
@@ -73,14 +74,16 @@ def write_mesh(
 
     Args:
         data: One mesh.
-        path: The new file. An OBJ's materials go to ``<path>.mtl``. No other file is
-            replaced: if a name is taken, what goes beside the mesh gets another.
+        path: The new file. An OBJ's materials go to ``<path>.mtl``. No file other than
+            ``path`` is replaced: an image or MTL file whose name is taken gets another
+            name.
         palette: An RGB colour, in 0..255, for each class.
         ascii: Whether a PLY or VTP is text.
         comments: Lines of text for the header. STL has none.
-        up: The mesh's vertical, such as ``'z'``, ``'-y'`` or a vector, by which a GLB
-            stands upright in viewers. By default it is found for a scene, and a shape
-            is left as it is. The coordinates that are read back do not change.
+        up: The direction that points up, such as ``'z'``, ``'-y'`` or a vector. A GLB
+            uses it to stand upright in viewers. By default it is detected for a scene,
+            and a shape is not rotated. The coordinates that are read back do not
+            change.
         self_contained: Whether to copy all images beside the mesh, so that its folder
             can be moved. A GLB always holds its images.
     """

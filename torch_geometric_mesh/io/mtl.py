@@ -21,7 +21,7 @@ _AFTER_IMAGE = re.compile(r'(?i)(\.(?:png|jpe?g|tiff?|bmp|tga|exr|webp)"?)\s*#.*
 
 @dataclass
 class Surface:
-    """What an MTL file says of one material. ``statements`` is as in a Material."""
+    """One material of an MTL file. ``statements`` is as in :class:`Material`."""
 
     color: tuple[int, ...] = (-1, -1, -1)
     image: str | None = None
@@ -32,12 +32,13 @@ class Surface:
 
 
 def undefined_material(library: str, name: str) -> str:
-    """The entry of ``texture_paths`` for the unknown image of such a material."""
+    """Returns the placeholder in ``texture_paths`` for a material that its library does
+    not define."""
     return f"{library} (which lacks the material '{name}')"
 
 
 def split_keyword(line: str) -> tuple[str, str]:
-    """A statement's first word, and the rest without its comment."""
+    """Returns a statement's first word, and the rest without its comment."""
     keyword, rest = [*line.split(None, 1), '', ''][:2]
     return keyword, _COMMENT.sub('', rest).strip()
 
@@ -67,12 +68,13 @@ def _color(text: str) -> tuple[int, ...]:
         red, green, blue = map(float, words * 3 if len(words) == 1 else words[:3])
         scale = 1 if max(red, green, blue) > 2 else 255  # Some exporters write bytes.
         return tuple(round(min(max(c * scale, 0), 255)) for c in (red, green, blue))
-    except ValueError:  # Spectral colours, for one; the mesh can do without.
+    except ValueError:  # Such as a spectral colour. The mesh is usable without it.
         return Surface.color
 
 
 def _other_map(path: Path, keyword: str, text: str) -> tuple[str, str]:
-    """Scale and offset are left out, since reading applies them to the UVs."""
+    """Parses a map other than ``map_Kd`` into its statement and its image. Scale and
+    offset are left out, since reading applies them to the UVs."""
     words, text = [keyword], _AFTER_IMAGE.sub(r'\1', text)
     while option := _OPTION.match(text):
         if option['name'] not in ('s', 'o'):

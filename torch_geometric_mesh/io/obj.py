@@ -59,7 +59,7 @@ def read_obj(path: Path) -> Polygons:
         elif keyword in _UNREAD and _UNREAD[keyword] not in out.unread:
             out.unread.append(_UNREAD[keyword])
         elif _MANGLED.fullmatch(keyword):  # Skipping it would shift all later indices.
-            table.fail(row, 'this is no statement of OBJ')
+            table.fail(row, 'this is not a valid OBJ statement')
     for keyword, names in runs.items():
         if names:
             code = np.repeat(np.arange(-1, len(names)), np.diff([0, *names, len(face)]))
@@ -77,19 +77,19 @@ def read_obj(path: Path) -> Polygons:
         out.uv = np.zeros((len(index), 2))
         out.uv[keep] = _coordinates(table, uv).take(at, axis=0)
         if not np.isfinite(out.uv).all():
-            table.require(uv[at], np.isfinite(out.uv[keep]), 'a UV is NaN or no number')
+            table.require(uv[at], np.isfinite(out.uv[keep]), 'a UV is not a number')
     _apply_materials(out, libraries, has_uv)
     if len(normal := np.flatnonzero(table.kind == NORMAL)):
         try:
             at = _indices(table, table.normal[slot], face, size, normal, 'normal')
             out.normals = table.columns(normal, 3, 'a normal').take(at, 0)
-        except ValueError:  # Some are missing or broken; the mesh can do without.
+        except ValueError:  # Some normals are missing or broken, so none are kept.
             out.unread.append('normals')
     return out
 
 
 def _coordinates(table: Table, rows: Array) -> Array:
-    """The UVs in ``rows``, whose second number is 0 if all leave it out."""
+    """Returns the UVs in ``rows``. If all rows have only one number, v is 0."""
     width = min(table.size[rows].max(), 2) or 1
     table.require(rows, table.size[rows] >= width, 'a UV is truncated')
     uv = table.values[table.first[rows, None] + np.arange(width)]
@@ -99,7 +99,8 @@ def _coordinates(table: Table, rows: Array) -> Array:
 def _indices(
     table: Table, values: Array, face: Array, size: Array, targets: Array, what: str
 ) -> Array:
-    """Resolves indices from 1, and negative ones that count back from the face."""
+    """Converts OBJ indices to indices from 0 into the rows ``targets``. Positive ones
+    count from 1, and negative ones count back from the face's row."""
     with np.errstate(invalid='ignore'):
         index = values.astype(np.int64)
     valid = index == values
@@ -107,14 +108,14 @@ def _indices(
         index += (index < 0) * np.repeat(np.searchsorted(targets, face) + 1, size)
     valid &= (index > 0) & (index <= len(targets))
     if not valid.all():
-        cause = f'a {what} index is no whole number or out of range 1..{len(targets)}'
+        cause = f'a {what} index is fractional or out of range 1..{len(targets)}'
         table.require(np.repeat(face, size), valid, cause)
     index -= 1
     return index
 
 
 def library_paths(path: Path) -> list[str]:
-    """The MTL files that an OBJ names."""
+    """Returns the MTL files that an OBJ names."""
     lines = re.findall(rb'mtllib[ \t]+([^\r\n]*)', path.read_bytes())
     return [mtl for line in lines for mtl in _library_paths(path, decode(line).strip())]
 
@@ -137,7 +138,7 @@ def _read_label_groups(out: Polygons) -> None:
 
 def _apply_materials(out: Polygons, libraries: list[str], has_uv: Array) -> None:
     known: dict[str, Surface] = {}
-    missing = None  # Stands in for its images, so that asking for them names it.
+    missing = None  # A missing library acts as the image, so that errors name it.
     for library in dict.fromkeys(libraries):
         if os.path.isfile(library):
             known |= read_mtl(Path(library))
@@ -177,8 +178,9 @@ def _apply_materials(out: Polygons, libraries: list[str], has_uv: Array) -> None
 
 
 def write_obj(mesh: Polygons, file: BinaryIO, target: Target) -> None:
-    """Labels become groups ``label_<id>``, and the colours of untextured faces. A mesh
-    without labels keeps its own objects, groups and materials."""
+    """Writes an OBJ file. Labels become groups ``label_<id>``, and colour the faces
+    that have no texture. A mesh without labels keeps its objects, groups and materials.
+    """
     file.write(encode([f'# {line}' for line in mesh.comments]))
     starts, headings, library = obj_headings(mesh, target)
     if library:

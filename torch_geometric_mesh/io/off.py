@@ -53,12 +53,13 @@ def read_off(path: Path) -> Polygons:
     if colors is not None:
         out.colors = np.full((faces, 3), -1, np.int16)
         out.colors[colored] = colors
-        out.face_values['color'] = out.colors.astype(np.uint8)  # None becomes white.
+        out.face_values['color'] = out.colors.astype(np.uint8)  # -1 becomes white.
     return out
 
 
 def write_off(mesh: Polygons, file: BinaryIO, target: Target) -> None:
-    """A face ends in its label, as a colour-map index, or else in its colour."""
+    """Writes an OFF file. A face's row ends in its label, as a colour-map index, or in
+    its colour if the mesh has no labels."""
     count, colors = len(mesh.size), mesh.vertex_colors
     header = ['OFF' if colors is None else 'COFF', *(f'# {c}' for c in mesh.comments)]
     file.write(encode([*header, f'{len(mesh.pos)} {count} 0']))

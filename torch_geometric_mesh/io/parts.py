@@ -1,4 +1,4 @@
-"""Cuts polygons into parts, and puts tiles together, with all that their files hold."""
+"""Cuts :class:`Polygons` into parts and joins tiles, keeping all their attributes."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -10,8 +10,9 @@ from .polygons import Labels, Material, Polygons, join, labels_by_name, unused_n
 
 
 def cut(mesh: Polygons, part: Array) -> Iterator[Polygons]:
-    """The faces of each number in ``part`` ``[P]``, from the lowest. A part has only
-    the vertices and images that it uses. Faces and vertices keep their order."""
+    """Yields a mesh for each distinct number in ``part``, which has a number for each
+    face, from the lowest. Each has only the vertices and images that it uses. Faces and
+    vertices keep their order."""
     order, start = np.argsort(part, kind='stable'), mesh.start
     number = np.empty(len(mesh.pos), np.int64)
     for faces in np.split(order, np.flatnonzero(np.diff(part[order])) + 1):
@@ -61,7 +62,8 @@ def rename_textures(mesh: Polygons, paths: Sequence[str | None]) -> None:
 
 
 def combine(tiles: Sequence[Polygons]) -> Polygons:
-    """One mesh of several files. Materials that share only a name get another."""
+    """Joins the meshes of several files. Different materials with the same name are
+    renamed."""
     if len(tiles) == 1:
         return tiles[0]
     out = join(tiles)

@@ -71,7 +71,8 @@ def _pop_corners(face: Columns) -> tuple[Array, Array]:
 
 
 def _with_strips(face: Columns, strips: Columns) -> Columns:
-    """The faces, then the triangles of strips, in which -1 starts a new strip."""
+    """Returns the columns of the faces followed by the triangles of the strips. The
+    index -1 starts a new strip."""
     index, size = _pop_corners(strips)
     ends = np.cumsum(size)
     breaks = np.flatnonzero(index == -1)
@@ -101,7 +102,8 @@ def _pop_scalars(columns: Columns, *names: str) -> Array | None:
 
 
 def _values(columns: Columns) -> Values:
-    """Colours, scalars, and lists of one length."""
+    """Returns the properties that become channels: colours, scalars, and lists that
+    have the same length in every row."""
     out = {}
     for name, spellings in _COLORS.items():
         for names in spellings:
@@ -146,7 +148,8 @@ def _pop_texture(out: Polygons, vertex: Columns, face: Columns) -> None:
 
 
 def write_ply(mesh: Polygons, file: BinaryIO, target: Target) -> None:
-    """Writes the properties of SUM's files, with float64 coordinates."""
+    """Writes a PLY file with float64 coordinates. Its properties are named as in the
+    files of the SUM dataset."""
     vertex = {name: Column(values) for name, values in zip('xyz', mesh.pos.T)}
     face = {'vertex_indices': Column(mesh.index.astype(np.int32), mesh.size)}
     if mesh.uv is not None:

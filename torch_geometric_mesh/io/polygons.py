@@ -1,4 +1,4 @@
-"""A mesh as files hold it: what every reader gives and every writer takes."""
+"""A mesh as files hold it: what every reader returns and every writer takes."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -17,16 +17,18 @@ MAX_NAMED_ID = 65_535
 
 
 class Labels(NamedTuple):
-    """One id for each face (or vertex) of a file; ``names[id]`` where known."""
+    """An id for each face, or each vertex, of a file. ``names[id]`` is its name, if
+    known."""
 
     values: Array
     names: list[str]
     per_vertex: bool = False
-    by_name: bool = False  # The ids only number this file's names.
+    by_name: bool = False  # The file has only names, and the ids are their indices.
 
 
 def labels_by_name(code: Array, names: list[str]) -> Labels:
-    """Numbers the ``names`` that ``code`` uses in sorted order; -1 stays."""
+    """Builds labels from indices ``code`` into ``names``. The names that occur are
+    renumbered in sorted order, and -1 stays -1."""
     occurs = np.bincount(code[code >= 0])
     used = sorted({names[i] for i in np.flatnonzero(occurs).tolist()})
     rank = {name: i for i, name in enumerate(used)}
@@ -35,7 +37,7 @@ def labels_by_name(code: Array, names: list[str]) -> Labels:
 
 
 def name_comments(names: list[str]) -> list[str]:
-    """The ``label <id> <name>`` comments in which SUM's files name classes."""
+    """Returns comments ``label <id> <name>``, with which SUM's files name classes."""
     if len(names) > MAX_NAMED_ID + 1:
         raise ValueError(
             f'class {len(names) - 1} is named; the limit is {MAX_NAMED_ID}'
@@ -45,6 +47,7 @@ def name_comments(names: list[str]) -> list[str]:
 
 
 def commented_names(comments: Iterable[str]) -> list[str]:
+    """Returns the class names, by id, from the comments of :func:`name_comments`."""
     matches = (
         re.fullmatch(r'[\s#]*label\s+(\d{1,9})\s+(\S.*?)\s*', c) for c in comments
     )
@@ -57,8 +60,8 @@ def commented_names(comments: Iterable[str]) -> list[str]:
 class Material(NamedTuple):
     color: tuple[int, ...] = (-1, -1, -1)  # In 0..255, or negative for none.
     image: str | None = None
-    # The rest of it, for a file of the same format: the other lines of an MTL file,
-    # each with any image that ends it, or the entries of a glTF material.
+    # The rest of the material, kept for writing the same format again: the other lines
+    # of an MTL file, each with the image that it ends in, or a glTF material's entries.
     statements: tuple[tuple[str, str | None], ...] = ()
     entries: Mapping[str, Any] = {}
 
@@ -70,11 +73,14 @@ class Target(NamedTuple):
     ascii: bool = False
     up: Array | None = None  # The mesh's vertical, for formats that prescribe one.
     self_contained: bool = False
-    linked: bool = False  # Whether a glTF file refers to its images, as others do.
+    linked: bool = False  # Whether a glTF file refers to its images, not embeds them.
 
 
 @dataclass
 class Polygons:
+    """The content of a mesh file, with ``V`` vertices and ``P`` faces that have ``N``
+    corners in all. Faces may have any number of corners."""
+
     pos: Array  # [V, 3] float64
     index: Array  # [N]: the vertices of all faces, one face after the other
     size: Array  # [P]: each face's number of corners
@@ -82,7 +88,7 @@ class Polygons:
     texture_id: Array | None = None  # [P]
     texture_paths: list[str] = field(default_factory=list)
     labels: dict[str, Labels] = field(default_factory=dict)  # By their source.
-    colors: Array | None = None  # [P, 3]: its own or its material's; -1 for none
+    colors: Array | None = None  # [P, 3]: a face's or its material's; -1 for none
     face_values: Values = field(default_factory=dict)  # [P] or [P, C]
     vertex_values: Values = field(default_factory=dict)  # [V] or [V, C]
     materials: dict[str, Material] = field(default_factory=dict)
@@ -90,8 +96,8 @@ class Polygons:
     ascii: bool = False  # Whether the file is text, where its format has a choice.
     normals: Array | None = None  # [N, 3]: those of an OBJ or a glTF
     up: Array | None = None  # The vertical, if the file records it.
-    usual_up: str = 'z'  # The vertical by its format's custom.
-    unread: list[str] = field(default_factory=list)  # What else the file holds.
+    usual_up: str = 'z'  # The axis that usually points up in its format.
+    unread: list[str] = field(default_factory=list)  # What was skipped in reading.
 
     @property
     def start(self) -> Array:
@@ -109,8 +115,9 @@ class Polygons:
 
 
 def strip_triangles(start: Array, size: Array) -> tuple[Array, Array]:
-    """The triangles of strips, all facing as the first of each: their corners' places
-    ``[T, 3]``, and their strips ``[T]``."""
+    """Triangulates strips, with each triangle wound like the first of its strip.
+    Returns the positions of the triangles' corners ``[T, 3]``, and their strips
+    ``[T]``."""
     count = np.maximum(size - 2, 0)
     strip = np.repeat(np.arange(len(size)), count)
     first = ragged_range(start, count)
@@ -119,7 +126,7 @@ def strip_triangles(start: Array, size: Array) -> tuple[Array, Array]:
 
 
 def join(parts: Sequence[Polygons]) -> Polygons:
-    """One mesh of several, without their labels and comments."""
+    """Joins meshes into one, without their labels and comments."""
     offsets = np.cumsum([0, *(len(part.pos) for part in parts)])
     out = Polygons(
         np.concatenate([part.pos for part in parts]),
@@ -152,7 +159,8 @@ def join(parts: Sequence[Polygons]) -> Polygons:
 
 
 def _join_values(parts: Sequence[tuple[Values, int]]) -> Values:
-    """Where a part lacks a value, it is white, NaN, -1 or, if unsigned, 0."""
+    """Concatenates the named values of parts. A part that lacks one is filled with
+    white for colours, NaN for floats, -1 for signed and 0 for unsigned integers."""
     out = {}
     for name, model in {k: v for values, _ in parts for k, v in values.items()}.items():
         fill = (
@@ -170,14 +178,15 @@ def _join_values(parts: Sequence[tuple[Values, int]]) -> Values:
 
 
 def unused_name(name: str, taken: Iterable[str]) -> str:
-    """``name``, with a number after it if it is taken."""
+    """Returns ``name``, with a number after it if it is taken."""
     taken = set(taken)
     names = (f'{name}_{i}' if i > 1 else name for i in range(1, len(taken) + 2))
     return next(name for name in names if name not in taken)
 
 
 def narrowed(values: Array) -> Array:
-    """Few programs read 64-bit integers, so these take a type that holds them all."""
+    """Converts 64-bit integers, which few programs read, to int32 or else float64, if
+    that keeps them exact."""
     if values.dtype.kind in 'iu' and values.itemsize == 8:
         for dtype, limit in ((np.int32, 2**31), (np.float64, 2**53)):
             if -limit <= int(values.min()) and int(values.max()) < limit:

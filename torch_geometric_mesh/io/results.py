@@ -1,4 +1,4 @@
-"""What prediction writes for a mesh, and what a user has changed in it since."""
+"""Recognises the files of a prediction, and finds the user's corrections in them."""
 
 import base64
 import hashlib
@@ -28,22 +28,24 @@ from .palette import (
 )
 from .polygons import Labels, Polygons, labels_by_name
 
-UNWRITTEN = '.unwritten'  # In a labelling job whose meshes lag behind its strokes.
+# This file exists in a labelling job while its meshes lack the newest strokes.
+UNWRITTEN = '.unwritten'
 
-_BY_EYE = 48  # How far off a colour may be that was meant for a class's.
+_BY_EYE = 48  # How far a channel, in 0..255, may be off in a colour picked by eye.
+_FEW_COLORS = 8  # More new colours than this are a soft brush's blends, or a photo.
 _MARK = 'tgmesh predicted '
 _CHOOSE = '; choose with ', Option('labels')
 
 
 class Result(NamedTuple):
-    """A prediction as it is now.
+    """A prediction, with any changes that the user has made since.
 
     Attributes:
         labels: The predicted labels, with the user's corrections.
-        classes: The model's, with any that the user has added.
+        classes: The model's classes, with any that the user has added.
         edited: Whether there are corrections, or the user has accepted the labels.
-        own_mesh: Whether the file that was asked about is the one that we wrote, and
-            not the mesh that it was predicted for.
+        own_mesh: Whether the file that was read is the predicted mesh itself, and not
+            the source mesh beside it.
     """
 
     labels: Labels
@@ -57,7 +59,7 @@ def record_path(path: Path) -> Path:
 
 
 def result_comment(ids: Array) -> str:
-    """The line of its header by which a result is known without its record."""
+    """Returns the header comment that identifies a prediction without its record."""
     return _MARK + hashlib.sha256(ids.astype('<i8').tobytes()).hexdigest()[:16]
 
 
@@ -66,14 +68,14 @@ def is_result_comment(line: str) -> bool:
 
 
 def result_details(classes: Classes, y: Array, per_vertex: bool) -> dict[str, Any]:
-    """What a result's record keeps, so that corrections can be told from it. ``y`` is
-    the class of each face of the file."""
+    """Returns what a result's record stores, so that later corrections can be detected.
+    ``y`` is the predicted class of each face of the file."""
     labels = base64.b64encode(zlib.compress(y.astype('<i4').tobytes(), 1)).decode()
     return {'classes': asdict(classes), 'labels': labels, 'per_vertex': per_vertex}
 
 
 def result_meshes(path: Path) -> list[Path]:
-    """The meshes that prediction has written under the stem of ``path``."""
+    """Returns the predicted meshes that have the same folder and stem as ``path``."""
     files = read_record(record_path(path)).get('files', {})
     sources = {Path(name).suffix: entry['source'] for name, entry in files.items()}
     meshes = (path.with_suffix(suffix) for suffix in sources if suffix in MESH_SUFFIXES)
@@ -82,7 +84,7 @@ def result_meshes(path: Path) -> list[Path]:
 
 
 def is_accepted(path: Path) -> bool:
-    """Whether a result holds only what its user has painted or accepted."""
+    """Returns whether a result holds only labels that its user painted or accepted."""
     return bool(read_record(record_path(path)).get('accepted'))
 
 
@@ -96,7 +98,7 @@ def check_written(folder: Path) -> None:
 
 
 def read_result(path: Path, mesh: Polygons) -> Result | None:
-    """The prediction that the file ``path`` is, or that lies beside it, if any."""
+    """Returns the prediction that is stored in or beside the file ``path``, if any."""
     record = read_record(record_path(path))
     if record.get('accepted'):
         check_written(path.parent)
@@ -116,6 +118,7 @@ def read_result(path: Path, mesh: Polygons) -> Result | None:
 
 
 def _recorded(path: Path, mesh: Polygons, record: dict[str, Any]) -> Result | None:
+    """Reads a result that has its record, and compares its files with that record."""
     try:
         classes = Classes(**record['classes'])
         packed = zlib.decompress(base64.b64decode(record['labels']))
@@ -148,8 +151,11 @@ def _recorded(path: Path, mesh: Polygons, record: dict[str, Any]) -> Result | No
 
 
 def _unrecorded(path: Path, mesh: Polygons) -> Result | None:
-    """A result without its record: copied alone, saved by another program, or from a
-    release that kept none. Its header, or else its colours, give it away."""
+    """Recognises a result without its record, by its header or else by its colours.
+
+    Such a file was copied alone, saved by another program, or written by a release that
+    kept no records.
+    """
     text = path.with_suffix('.txt')
     has_label, is_sure = 'label' in mesh.labels, False
     if has_label:
@@ -178,7 +184,7 @@ def _unrecorded(path: Path, mesh: Polygons) -> Result | None:
     if has_label and text.is_file():
         edits.add('.txt', mesh, stored_labels(mesh, text, classes.names))
     painted, typed = (edits.versions.get(key, base) for key in ('color', '.txt'))
-    # Unless the text sides with the property, that may be what was edited.
+    # Unless the text agrees with the property, the property may have been edited.
     is_outvoted = not text.is_file() or np.array_equal(painted, typed)
     if has_label and not is_sure and 'color' in edits.versions and is_outvoted:
         cause = "its property 'label' and its 'color' disagree"
@@ -194,7 +200,8 @@ def _unrecorded(path: Path, mesh: Polygons) -> Result | None:
 
 
 def _palette(mesh: Polygons, classes: Classes, y: Array, any_ids: bool) -> Array | None:
-    """The colours in which the classes were written, or ``None`` if not by us."""
+    """Returns the colour in which each class was written, or ``None`` if the mesh's
+    colours are not those of a prediction."""
     colors = mesh.colors
     if colors is None:
         colors, y = mesh.vertex_colors, on_vertices(mesh, y)
@@ -218,14 +225,14 @@ def _palette(mesh: Polygons, classes: Classes, y: Array, any_ids: bool) -> Array
 
 
 def _has_class_colors(colors: Array | None) -> bool:
-    """Whether many of these are the colours that we give to classes."""
+    """Returns whether over a tenth of the colours are default class colours."""
     if colors is None:
         return False
     return in_default_palette(sampled_colors(colors)).mean() > 0.1
 
 
 def shows_labels(path: Path, mesh: Polygons) -> bool:
-    """Whether the colours in a mesh's channels only picture its labels."""
+    """Returns whether the colours in a mesh's channels only show its labels."""
     face, vertex = mesh.colors, mesh.vertex_colors
     if is_marked(mesh) or (face is None and vertex is None):
         return False  # Reading leaves out the colours that the mark lists.
@@ -243,7 +250,11 @@ def shows_labels(path: Path, mesh: Polygons) -> bool:
 
 
 class _Edits:
-    """The versions of a prediction that differ from it, by where they were found."""
+    """Collects a user's corrections to the predicted classes ``base``.
+
+    ``versions`` holds the class of each face according to each source that differs from
+    ``base``: the text file, the label property, the face colours or the vertex colours.
+    """
 
     def __init__(self, classes: Classes, base: Array) -> None:
         # In a result a class's name stands for that class, whatever it meant before.
@@ -267,7 +278,7 @@ class _Edits:
         if 'label' in mesh.labels:
             self.add('label', mesh, stored_labels(mesh, 'label'))
         palette = np.array([*palette, *self.classes.colors[len(palette) :]])
-        # Beside a texture, only a PLY's colours are the classes'.
+        # The colours of a textured mesh's materials are not class colours.
         if mesh.colors is not None and not (
             'material' in mesh.labels and mesh.texture_paths
         ):
@@ -292,7 +303,7 @@ class _Edits:
         self._check_size(mesh)
         if per_vertex:  # A face follows its corners only where those were changed.
             faces = np.repeat(self.base, mesh.size)
-            # Counting, since it is not known how a tie at a vertex was settled.
+            # Agreeing faces are counted, since a tie at a vertex may have gone any way.
             now, before = (
                 np.bincount(mesh.index, labels[mesh.index] == faces)[mesh.index]
                 for labels in (y, on_vertices(mesh, self.base))
@@ -304,8 +315,12 @@ class _Edits:
             self.versions[source] = y
 
     def _painted(self, colors: Array, before: Array, palette: Array) -> Array:
-        """The classes that the colours show. A soft brush leaves many blends, each on
-        few faces; a colour that many have must be a class's."""
+        """Returns the class that each colour stands for, where ``before`` is the
+        predicted class.
+
+        A soft brush leaves many blended colours, each on few faces, and those keep
+        their prediction. A frequent colour that is near no class's colour is an error.
+        """
         palette = np.concatenate([palette, [[0, 0, 0]]]).astype(np.int64)
         packed = packed_colors(colors)
         differs = np.abs(unpacked_colors(packed) - palette[before]).max(1) > 1
@@ -316,11 +331,11 @@ class _Edits:
         row, distance = nearest_color(unpacked_colors(new), palette)
         row[row == len(palette) - 1] = -1
         far = distance > _BY_EYE
-        if len(new) > 8 and differs.mean() > 0.9:
+        if len(new) > _FEW_COLORS and differs.mean() > 0.9:
             return before  # These are the mesh's own colours.
         # Editors fill a layer that the file lacks with one colour.
         strange = far & ((counts <= len(packed) / 2) | (differs.mean() < 1))
-        if len(new) > 8:
+        if len(new) > _FEW_COLORS:
             strange &= counts > 0.2 * counts.sum()
         if strange.any():
             found = listed(f'#{color:06x}' for color in new[strange].tolist())
@@ -336,6 +351,7 @@ class _Edits:
         return y
 
     def result(self, own_mesh: bool) -> Result:
+        """Merges all corrections. Two that disagree on a face are an error."""
         y, per_vertex = self.base, False
         for version in self.versions.values():
             changed = version != self.base

@@ -1,4 +1,4 @@
-"""Hands labelled meshes over: a mesh for each class, and tables of their areas."""
+"""Splits labelled meshes into a mesh for each class, with tables of their areas."""
 
 import os
 import sys
@@ -53,14 +53,18 @@ def split_mesh(
     Args:
         meshes: Files, or folders of them at any depth.
         out: The folder. What an earlier split wrote there is replaced or removed.
-        labels: See :func:`read_labelled_mesh`; a prediction is taken too.
-        classes: Names for the files' labels, as ``{0: 'ground', 3: 'roof'}``, of which
-            equal ones are merged; or a model's classes.
+        labels: Where the labels are; see :func:`read_labelled_mesh`. An uncorrected
+            prediction is accepted too.
+        classes: Names for the labels in the files, such as
+            ``{0: 'ground', 3: 'roof'}``, or a model's classes. Labels with the same
+            name are merged.
         pieces: Whether also to write each connected piece, and ``pieces.csv``.
-        up: The vertical for ``plan_area``, such as ``'z'``, ``'-y'`` or a vector. By
-            default it is found for a scene, and is z for a shape, or y in glTF.
-        overwrite: Whether to replace files in ``out`` other than the unchanged ones of
-            a split of the same meshes. An input is never replaced.
+        up: The direction along which ``plan_area`` is seen, such as ``'z'``, ``'-y'``
+            or a vector. By default it is detected for a scene. For a shape it is z, or
+            y in glTF.
+        overwrite: Whether to replace any file in ``out``. By default, only unchanged
+            files from a split of the same meshes are replaced. An input is never
+            replaced.
         log: Whether to report on standard error.
 
     Returns:
@@ -136,7 +140,8 @@ def _sites(sources: list[Source], up: Array | None) -> Iterator[_Site]:
 
 
 def _are_tiles(sources: list[Source]) -> bool:
-    """Whether the meshes have one format, and most lie in no other one's place."""
+    """Returns whether the meshes look like the tiles of one survey: they have one
+    format, and most do not overlap another."""
     if len(sources) == 1:
         return True
     if len({source.path.suffix.lower() for source in sources}) > 1:
@@ -200,7 +205,8 @@ def _write_pieces(
 
 
 def _rows(columns: dict[str, Array]) -> list[Row]:
-    """Twelve digits keep a tenth of a millimetre on the globe, and hide rounding."""
+    """Turns columns into rows. Floats are cut to twelve digits, which hides rounding
+    noise and still resolves a tenth of a millimetre in Earth-centred coordinates."""
     lists = (
         [float(f'{x:.12g}') for x in values.tolist()]
         if values.dtype.kind == 'f'

@@ -11,7 +11,7 @@ from ._rows import NUMBER, write_rows
 from ._table import VERTEX, Table, decode
 from .polygons import Polygons, Target, labels_by_name
 
-_HEADER = 84
+_HEADER = 84  # Bytes: 80 of free text, and then the number of faces.
 _FACET = np.dtype([('normal', '<f4', 3), ('corners', '<f4', (3, 3)), ('spare', '<u2')])
 _SOLID = re.compile(rb'solid([^\r\n]*)')
 _POINT = ' '.join(NUMBER * 3)
@@ -19,7 +19,8 @@ _TEXT = f'facet normal {_POINT}\nouter loop\n' + f'vertex {_POINT}\n' * 3
 
 
 def read_stl(path: Path) -> Polygons:
-    """Each triangle has its own three vertices. The solids are the objects."""
+    """Reads a text or binary STL. Each triangle has its own three vertices, and each
+    solid becomes an object."""
     content = path.read_bytes()
     count = int.from_bytes(content[80:_HEADER], 'little')
     spare = len(content) - _HEADER - count * _FACET.itemsize
@@ -67,7 +68,7 @@ def _soup(pos: Array, faces: list[int], names: list[str]) -> Polygons:
 
 
 def write_stl(mesh: Polygons, file: BinaryIO, target: Target) -> None:
-    """Writes text if the float32 of binary STL would round a coordinate."""
+    """Writes binary STL, or text if float32 would round a coordinate."""
     face = mesh.index.reshape(-1, 3)
     normal = face_crosses(mesh.pos, face.T)
     normal = (normal / np.linalg.norm(normal, axis=0).clip(1e-300)).T

@@ -22,11 +22,13 @@ from .triangles import to_triangles
 def inspect_mesh(
     path: PathLike, labels: str | None = None, classes: Classes | None = None
 ) -> dict[str, Any]:
-    """A mesh file's sizes, extent, defects, textures and labels, in plain values.
+    """Returns a mesh file's sizes, extent, defects, textures and labels, as a
+    dictionary of plain values.
 
-    Components and edges are counted after welding. ``labels`` holds the number of the
-    file's faces with each label, by their source. If training could not choose a
-    source, ``problem`` says why, and ``labels`` holds each candidate.
+    Components and edges are counted after welding. The entry ``labels`` gives, for the
+    source of the labels, the number of the file's faces with each label. If training
+    could not choose a source, the entry ``problem`` says why, and ``labels`` lists each
+    candidate.
 
     Args:
         path: The mesh file.

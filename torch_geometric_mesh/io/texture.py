@@ -26,7 +26,7 @@ MAX_PIXELS = 32768**2
 
 _EMBEDDED = re.compile(r'(.*\.(?:glb|gltf))#(\d+)', re.IGNORECASE)
 _TEXTURE_FILE = re.compile(r'(?i)texturefile\b\s*(.*)')
-_EXR = b'\x76\x2f\x31\x01'
+_EXR = b'\x76\x2f\x31\x01'  # The first bytes of an EXR file.
 _SUFFIXES = {'PNG': '.png', 'JPEG': '.jpg', 'TIFF': '.tif', 'BMP': '.bmp'}
 _MAX_PIXELS_A_BYTE = 8 * 1032  # One-bit pixels at deflate's best; JPEG packs fewer.
 _pillow_lock = threading.Lock()
@@ -44,7 +44,8 @@ def without_pillow_limit() -> Iterator[None]:
 
 
 def texture_file(path: PathLike) -> str:
-    """The file that holds an entry of ``texture_paths``."""
+    """Returns the file that holds an entry of ``texture_paths``: the image itself, or
+    the glTF file that embeds it."""
     embedded = _EMBEDDED.fullmatch(str(path))
     return embedded[1] if embedded else str(path)
 
@@ -58,7 +59,8 @@ def is_texture_comment(line: str) -> bool:
 
 
 def commented_textures(comments: list[str], path: Path) -> list[str]:
-    """The images that ``TextureFile`` comments name; ``<this>`` is the mesh's stem."""
+    """Returns the images that ``TextureFile`` comments name. ``<this>`` in a name
+    stands for the mesh's stem."""
     matches = filter(None, map(_TEXTURE_FILE.fullmatch, comments))
     return [beside(path, match[1].replace('<this>', path.stem)) for match in matches]
 
@@ -93,8 +95,8 @@ def read_texture(path: PathLike, max_pixels: int = MAX_PIXELS) -> Array:
 
 
 def image_bytes(path: PathLike, suffixes: tuple[str, ...]) -> tuple[bytes, str]:
-    """The bytes of an entry of ``texture_paths``, and their suffix. An image whose
-    format is not among ``suffixes`` is converted to PNG."""
+    """Returns the encoded bytes of an entry of ``texture_paths``, and their suffix. An
+    image whose format is not among ``suffixes`` is converted to PNG."""
     with _stream(path) as stream:
         is_exr = stream.read(4) == _EXR
         suffix = '' if is_exr else _SUFFIXES.get(Image.open(stream).format or '', '')
@@ -107,8 +109,8 @@ def image_bytes(path: PathLike, suffixes: tuple[str, ...]) -> tuple[bytes, str]:
 
 
 def image_file(path: PathLike, suffixes: tuple[str, ...]) -> tuple[bytes, str] | None:
-    """:func:`image_bytes` for a copy. What is missing or no image gives a warning and
-    ``None``, so that the mesh is still written."""
+    """Like :func:`image_bytes`, but a missing or unreadable image gives a warning and
+    ``None``, so that the mesh can still be written."""
     try:
         return image_bytes(path, suffixes)
     except (ValueError, FileNotFoundError) as error:
@@ -126,7 +128,7 @@ def _stream(path: PathLike) -> Iterator[BinaryIO]:
             'texture of its faces is unknown'
         )
     if not texture_exists(path):
-        raise FileNotFoundError(f'{path}: this file of the texture is missing')
+        raise FileNotFoundError(f'{path}: this texture file is missing')
     with naming(path), without_pillow_limit():
         try:
             if inside := _EMBEDDED.fullmatch(str(path)):
@@ -143,7 +145,7 @@ def _stream(path: PathLike) -> Iterator[BinaryIO]:
 
 
 def _check_size(width: int, height: int, length: float, max_pixels: int) -> None:
-    """Decoding would first claim memory for all that the header promises."""
+    """Checks the size in an image's header, before decoding allocates that much."""
     if width * height > max_pixels:
         raise ValueError(
             f'the image has {width} x {height} pixels; the limit is {max_pixels}'

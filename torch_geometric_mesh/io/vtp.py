@@ -1,4 +1,4 @@
-"""VTK's PolyData in XML, as dental and medical programs write it."""
+"""Reads and writes VTK's XML PolyData, which dental and medical programs use."""
 
 import re
 from pathlib import Path
@@ -28,8 +28,8 @@ _COLOR_NAME = re.compile(r'(?i)colou?r|rgb')
 
 
 def read_vtp(path: Path) -> Polygons:
-    """Each piece gives its polygons, then the triangles of its strips. Cells that are
-    points or lines are no faces."""
+    """Reads a VTP file. The faces are each piece's polygons, followed by the triangles
+    of its strips. Cells that are points or lines are skipped."""
     with well_formed(*ERRORS):
         file = VtkFile(path.read_bytes())
         if (kind := file.root.get('type')) != 'PolyData':
@@ -66,7 +66,8 @@ def read_vtp(path: Path) -> Polygons:
 def _read_piece(
     file: VtkFile, piece: Element, words: dict[str, dict[str, int]]
 ) -> Polygons:
-    """Strings become the numbers that ``words`` gives them under their array's name."""
+    """Reads one piece. Arrays of strings become integer codes, and ``words`` collects
+    the code of each string, by the array's name."""
     points, verts, lines, polys, strips = (
         int(piece.get(f'NumberOf{kind}', 0))
         for kind in ('Points', 'Verts', 'Lines', 'Polys', 'Strips')
@@ -110,7 +111,7 @@ def _read_piece(
 def _cells(
     file: VtkFile, piece: Element, kind: str, count: int, points: int
 ) -> tuple[Array, Array]:
-    """The vertices of all cells of a kind, and each cell's number of them."""
+    """Returns the vertices of all cells of a kind, and each cell's number of them."""
     if count == 0:
         return np.empty(0, np.int64), np.empty(0, np.int64)
     arrays = {array.get('Name'): array for array in piece.iterfind(f'{kind}/DataArray')}
@@ -125,7 +126,8 @@ def _cells(
 
 
 def _name_colors(values: Values) -> None:
-    """VTK has no fixed name for colours; it shows any 3 or 4 bytes as they are."""
+    """Renames the array that holds colours to ``'color'``. VTK has no fixed name for
+    it, and shows any array of 3 or 4 bytes as colours."""
     if 'color' in values and values['color'].shape[1:] not in ((3,), (4,)):
         values[unused_name('color', values)] = values.pop('color')
     for name in sorted(values, key=lambda n: (n != 'color', not _COLOR_NAME.search(n))):
@@ -143,7 +145,8 @@ def _name_colors(values: Values) -> None:
 
 
 def write_vtp(mesh: Polygons, file: BinaryIO, target: Target) -> None:
-    """Class names and images are named in the field ``comments``, as in PLY's header.
+    """Writes a VTP file. The field ``comments`` names the classes and images, as a
+    PLY's header does.
 
     VTK knows UVs only on points, so those with seams go to the field ``texcoord``.
     """

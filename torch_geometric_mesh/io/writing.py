@@ -1,4 +1,4 @@
-"""Writes polygons in any format, with their labels shown as well as it allows."""
+"""Writes :class:`Polygons` in any format, and warns of what the format cannot hold."""
 
 import warnings
 from collections.abc import Sequence
@@ -20,14 +20,14 @@ def write_polygons(
     confidence: Array | None = None,
     lost: Sequence[str] = (),
 ) -> None:
-    """:func:`write_mesh` for polygons, which it changes.
+    """Does the work of :func:`write_mesh` on polygons, which it changes in place.
 
     Args:
-        polygons: With any labels in ``labels['label']``. For a format that lacks
-            polygons, they must be triangles.
+        polygons: The mesh, with any labels in ``labels['label']``. For a format without
+            polygons, all faces must be triangles.
         target: The file, and how to write it.
         palette: The class colours.
-        confidence: One for each polygon.
+        confidence: A value for each polygon.
         lost: What the caller has had to leave out, for the warning.
     """
     form = format_of(target.path)
@@ -49,7 +49,7 @@ def write_polygons(
 
 
 def _remove(mesh: Polygons, lacks: tuple[str, ...]) -> list[str]:
-    """Takes out what a format cannot hold, and names it."""
+    """Removes from the mesh what a format cannot hold, and returns the names of it."""
     lost = []
     if 'properties' in lacks and 'label' in mesh.labels:
         lacks += ('face colours',)  # The labels take their place.
