@@ -108,7 +108,7 @@ def test_format_1_pins_every_option_that_exists():
         ),
         (lambda c: c['weights'].popitem(), 'damaged'),
         (lambda c: c.update(extra=print), 'not a model'),
-        (lambda c: c.clear(), 'no model'),
+        (lambda c: c.clear(), 'not a model'),
     ],
 )
 def test_other_files_are_refused_by_name(tmp_path, change, cause):

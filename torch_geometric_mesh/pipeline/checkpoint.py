@@ -40,7 +40,7 @@ def load_model(path: PathLike, device: Device = 'cpu') -> Segmenter:
     with naming(path):
         content = load_tensors(path, f'model of {FORMAT}')
         if not isinstance(content, dict) or content.get('format') != FORMAT:
-            raise ValueError(f'the file is no model of {FORMAT}')
+            raise ValueError(f'the file is not a model of {FORMAT}')
         if content.get('version') not in (1, FORMAT_VERSION):
             raise ValueError(
                 f'the model has format version {content.get("version")}; upgrade '
