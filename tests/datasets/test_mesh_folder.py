@@ -67,7 +67,7 @@ def test_remap_and_ignore(tmp_path):
     )
     assert dataset[0].y[::2].tolist() == [-1, 1, 1, 0, -1]
     assert dataset.classes.decode(dataset[0].y)[::2].tolist() == [-1, 0, 0, 7, -1]
-    with pytest.raises(ValueError, match=r'a\.off: the label 255 is none'):
+    with pytest.raises(ValueError, match=r'a\.off: the label 255 is not a known'):
         whole(tmp_path, classes={0: 'a', 3: 'b', 7: 'c'})
     write_labels(torch.zeros(7), tmp_path / 'a.txt')
     with pytest.raises(ValueError, match=r'a\.txt has 7 labels'):

@@ -14,6 +14,7 @@ from torch_geometric_mesh.cli import main
 from torch_geometric_mesh.data import MeshData
 from torch_geometric_mesh.geometry.vertical import upright_rotation
 from torch_geometric_mesh.io import (
+    label_colors,
     read_mesh,
     read_texture,
     split,
@@ -175,6 +176,46 @@ def test_a_glb_keeps_its_materials_and_stands_along_y(tmp_path):
     assert look.baseColorFactor.tolist() == [255, 0, 0, 255]
     source, red = (read_polygons(tmp_path / f) for f in ('a.glb', 'out/red.glb'))
     assert np.array_equal(red.normals, source.normals[:36])
+
+
+@pytest.mark.parametrize('format', ['ply', 'glb', 'vtp'])
+def test_another_format_keeps_the_faces_and_their_textures(house, tmp_path, format):
+    same = split_mesh(house, tmp_path / 'same')
+    with pytest.warns(UserWarning, match="without its 'group' names") as caught:
+        rows = split_mesh(house, tmp_path / 'out', pieces=True, format=format)
+    assert rows == same and len(caught) == 1
+    assert ('polygons' in str(caught[0].message)) == (format == 'glb')
+    shutil.rmtree(house.parent)
+    assert table(tmp_path / 'out/pieces.csv')[2]['file'] == f'pieces/roof_1.{format}'
+    for name in ('lawn', 'roof', 'unlabelled', 'pieces/roof_1'):
+        part = read_mesh(tmp_path / f'out/{name}.{format}')
+        stem = name.removeprefix('pieces/').removesuffix('_1')
+        expected = read_mesh(tmp_path / f'same/{stem}.obj')
+        assert torch.equal(corners(part), corners(expected))
+        assert torch.allclose(part.uv, expected.uv, atol=1e-6)
+        images = [
+            [read_texture(p).tolist() for p in m.texture_paths]
+            for m in (part, expected)
+        ]
+        assert images[0] == images[1]
+
+
+@pytest.mark.parametrize('format', ['obj', 'glb', 'vtp'])
+def test_a_labelled_ply_keeps_its_labels_in_another_format(tmp_path, format):
+    mesh = terraces()
+    mesh.class_names = [f'step {i}' for i in range(int(mesh.y.max()) + 1)]
+    write_mesh(mesh, tmp_path / 'a.ply')
+    args = [tmp_path / 'a.ply', '--out', tmp_path / 'out', '--format', format]
+    assert main(['split', *map(str, args)]) == 0
+    path = tmp_path / f'out/step_3.{format}'
+    part, whole = read_mesh(path), read_mesh(tmp_path / 'a.ply')
+    assert torch.equal(corners(part), corners(whole)[whole.y == 3])
+    assert {part.class_names[i] for i in part.y} == {'step 3'}
+    assert (read_polygons(path).colors == label_colors(np.array([3]))).all()
+    if format == 'glb':
+        assert read_polygons(path).up.tolist() == [0, 0, 1]
+    with pytest.raises(ValueError, match="'format' must be one of"):
+        split_mesh(tmp_path / 'a.ply', tmp_path / 'out', format='stl')
 
 
 def test_a_corrected_result_gets_its_own_colours_back(scene_model, tmp_path):

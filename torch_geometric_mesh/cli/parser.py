@@ -26,6 +26,10 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"{self.prog}: error: {message}; see '{self.prog} --help'\n")
 
 
+def _add_format(parser: argparse.ArgumentParser, text: str) -> None:
+    parser.add_argument('--format', choices=['ply', 'obj', 'glb', 'vtp'], help=text)
+
+
 def _add_result_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add(
@@ -39,10 +43,9 @@ def _add_result_arguments(parser: argparse.ArgumentParser) -> None:
         action='store_true',
         help='write a label for each vertex to the .txt, instead of one for each face',
     )
-    add(
-        '--format',
-        choices=['ply', 'obj', 'glb', 'vtp'],
-        help='write the mesh in this format, with copies of its textures (default: a '
+    _add_format(
+        parser,
+        'write the mesh in this format, with copies of its textures (default: a '
         'PLY that refers to the original textures)',
     )
 
@@ -164,6 +167,7 @@ def build_parser() -> argparse.ArgumentParser:
         action='store_true',
         help='also write each connected piece, and a table of their sizes and places',
     )
+    _add_format(split, "the format of the meshes (default: the input's)")
     add_up(split)
     add(
         '--overwrite',

@@ -14,7 +14,7 @@ from ..geometry.faces import areas_normals
 from ..utils.arrays import Array, mesh_arrays, to_array
 from ._table import integers
 from .added import original_values
-from .polygons import Labels, Polygons, Values
+from .polygons import Labels, Polygons, Values, named_parts
 from .triangles import to_triangles
 
 # Attributes that are not written as properties: they have their own place in a file, or
@@ -57,15 +57,7 @@ def note_unkept(mesh: MeshData, polygons: Polygons, label_sources: Container) ->
     The attribute's leading underscore keeps it out of PyG's batches.
     """
     names = [name for name in polygons.unread if name != 'normals']
-    is_ours = 'label' in polygons.labels and 'group' in polygons.labels
-    for source, labels in polygons.labels.items():
-        if not labels.by_name or is_ours or source in label_sources:
-            continue
-        # Materials that only tell images apart live on in 'texture_id'.
-        textures = len(polygons.texture_paths) if source == 'material' else 0
-        if len(labels.names) > textures + 1:
-            names.append(f"'{source}' names")
-    mesh._unkept = names
+    mesh._unkept = names + named_parts(polygons, label_sources)
 
 
 def labelled(mesh: MeshData, labels: Labels) -> MeshData:

@@ -27,7 +27,8 @@ class Format(NamedTuple):
 
     read: Callable[[Path], Polygons]
     write: Callable[[Polygons, BinaryIO, Target], None]
-    # Which of _EXTRAS it cannot hold. Properties are values under any name.
+    # Which of _EXTRAS it cannot hold. Properties are values under any name, and
+    # normals are those at the corners of faces.
     lacks: tuple[str, ...] = ()
     side_files: Callable[[Path], list[str]] = lambda _: []
     upright: bool = False  # Whether it prescribes a vertical.
@@ -42,6 +43,7 @@ _EXTRAS = (
     'face colours',
     'vertex colours',
     'properties',
+    'normals',
 )
 _GLTF = Format(
     read_gltf,
@@ -54,14 +56,21 @@ _GLTF = Format(
 )
 FORMATS = {
     '.obj': Format(read_obj, write_obj, ('face colours', 'properties'), library_paths),
-    '.ply': Format(read_ply, write_ply),
-    '.off': Format(read_off, write_off, ('texture', 'properties')),
-    '.vtp': Format(read_vtp, write_vtp),
+    '.ply': Format(read_ply, write_ply, ('normals',)),
+    '.off': Format(read_off, write_off, ('texture', 'properties', 'normals')),
+    '.vtp': Format(read_vtp, write_vtp, ('normals',)),
     '.stl': Format(read_stl, write_stl, _EXTRAS),
     '.glb': _GLTF,
     '.gltf': _GLTF,
 }
 MESH_SUFFIXES = tuple(FORMATS)
+_OUTPUTS = ('ply', 'obj', 'glb', 'vtp')  # These hold both labels and textures.
+
+
+def check_output_format(format: str | None) -> None:
+    """Checks the option ``format`` of a command that writes meshes."""
+    if format not in (None, *_OUTPUTS):
+        raise ValueError(f"'format' must be one of {_OUTPUTS}, got {format!r}")
 
 
 def format_of(path: Path) -> Format:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..geometry.triangulate import triangulate
 from ..utils.arrays import Array, ragged_range
 from .polygons import Labels, Material, Polygons, join, labels_by_name, unused_name
 
@@ -17,29 +18,45 @@ def cut(mesh: Polygons, part: Array) -> Iterator[Polygons]:
     number = np.empty(len(mesh.pos), np.int64)
     for faces in np.split(order, np.flatnonzero(np.diff(part[order])) + 1):
         size = mesh.size[faces]
-        corners = ragged_range(start[faces], size)
-        used = np.sort(index := mesh.index[corners])
+        out = _with_faces(mesh, faces, ragged_range(start[faces], size), size)
+        used = np.sort(out.index)
         used = used[np.diff(used, prepend=-1) != 0]
         number[used] = np.arange(len(used))
         out = replace(
-            mesh,
+            out,
             pos=mesh.pos.take(used, 0),
-            index=number[index],
-            size=size,
-            uv=_rows(mesh.uv, corners),
-            normals=_rows(mesh.normals, corners),
-            texture_id=_rows(mesh.texture_id, faces),
-            colors=_rows(mesh.colors, faces),
+            index=number[out.index],
             labels={
                 name: x._replace(values=x.values[used if x.per_vertex else faces])
                 for name, x in mesh.labels.items()
             },
-            face_values={k: v.take(faces, 0) for k, v in mesh.face_values.items()},
             vertex_values={k: v.take(used, 0) for k, v in mesh.vertex_values.items()},
             comments=list(mesh.comments),
         )
         rename_textures(out, mesh.texture_paths)
         yield out
+
+
+def triangulated(mesh: Polygons) -> tuple[Polygons, Array]:
+    """Triangulates a mesh that has no ``labels``, and returns each triangle's face."""
+    polygon, corner = triangulate(mesh.pos, mesh.index, mesh.size)
+    corners = (mesh.start[polygon, None] + corner).ravel()
+    return _with_faces(mesh, polygon, corners, np.full(len(polygon), 3)), polygon
+
+
+def _with_faces(mesh: Polygons, faces: Array, corners: Array, size: Array) -> Polygons:
+    """Returns a mesh on the same vertices, whose faces have the values of ``faces`` and
+    consist of ``size`` of the ``corners`` each."""
+    return replace(
+        mesh,
+        index=mesh.index[corners],
+        size=size,
+        uv=_rows(mesh.uv, corners),
+        normals=_rows(mesh.normals, corners),
+        texture_id=_rows(mesh.texture_id, faces),
+        colors=_rows(mesh.colors, faces),
+        face_values={k: v.take(faces, 0) for k, v in mesh.face_values.items()},
+    )
 
 
 def _rows(values: Array | None, rows: Array) -> Array | None:

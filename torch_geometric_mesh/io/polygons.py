@@ -1,7 +1,7 @@
 """A mesh as files hold it: what every reader returns and every writer takes."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -112,6 +112,22 @@ class Polygons:
     def confidence(self) -> Array | None:
         values = self.face_values.get('confidence')
         return values if values is not None and values.ndim == 1 else None
+
+
+def named_parts(mesh: Polygons, label_sources: Container = ()) -> list[str]:
+    """Returns which of a file's materials, groups, objects and arrays of strings divide
+    its faces, other than the ``label_sources``, worded for a warning of their loss."""
+    if 'label' in mesh.labels and 'group' in mesh.labels:
+        return []  # These groups and materials were written to hold the labels.
+    names = []
+    for source, labels in mesh.labels.items():
+        if not labels.by_name or source in label_sources:
+            continue
+        # Materials that only tell images apart live on in 'texture_id'.
+        textures = len(mesh.texture_paths) if source == 'material' else 0
+        if len(labels.names) > textures + 1:
+            names.append(f"'{source}' names")
+    return names
 
 
 def strip_triangles(start: Array, size: Array) -> tuple[Array, Array]:

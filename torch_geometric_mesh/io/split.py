@@ -24,6 +24,7 @@ from ._split_inputs import Source, read_sources
 from ._split_writer import PartWriter
 from .classes import Classes, ClassMap
 from .folders import SPLIT_RECORD, find_meshes
+from .formats import check_output_format
 from .measures import Measures
 from .parts import combine
 from .polygons import Polygons
@@ -42,6 +43,7 @@ def split_mesh(
     up: Vertical | None = None,
     overwrite: bool = False,
     log: bool = True,
+    format: str | None = None,
 ) -> list[Row]:
     """Writes a mesh for each class, and the table ``areas.csv``.
 
@@ -66,12 +68,15 @@ def split_mesh(
             files from a split of the same meshes are replaced. An input is never
             replaced.
         log: Whether to report on standard error.
+        format: ``'ply'``, ``'obj'``, ``'glb'`` or ``'vtp'``, to write the meshes in
+            another format than the input's. A warning names what is lost by that.
 
     Returns:
         The rows of ``areas.csv``: ``class``, the number of ``faces``, their ``area``,
         and the ``plan_area`` that they cover when seen from above, in which overlaps
         count once. Areas are in the squared unit of the file.
     """
+    check_output_format(format)
     out = Path(out).expanduser()
     vertical = None if up is None else parse_vertical(up)
     items = [meshes] if isinstance(meshes, str | os.PathLike) else meshes
@@ -86,7 +91,8 @@ def split_mesh(
     inputs = (file for source in sources for file in source.files())
     with outputs.replacing_all(inputs) as folder:
         for site in sites:
-            writer = PartWriter(site.mesh, site.sources[0].path, folder / site.folder)
+            source, place = site.sources[0].path, folder / site.folder
+            writer = PartWriter(site.mesh, source, place, format, site.known_up)
             present = np.flatnonzero(np.bincount(site.y))
             writer.write(site.y, [stems[i] for i in present])
             if pieces:
@@ -116,7 +122,12 @@ class _Site(NamedTuple):
     mesh: Polygons
     y: Array
     measures: Measures
-    up: Array
+    known_up: Array | None  # None for a shape whose vertical was not given.
+
+    @property
+    def up(self) -> Array:
+        known = self.known_up
+        return parse_vertical(self.mesh.usual_up) if known is None else known
 
 
 def _sites(sources: list[Source], up: Array | None) -> Iterator[_Site]:
@@ -134,8 +145,6 @@ def _sites(sources: list[Source], up: Array | None) -> Iterator[_Site]:
         vertical = mesh.up if up is None else up
         if vertical is None:
             vertical = scene_vertical(mesh.pos, measures.face)
-        if vertical is None:
-            vertical = parse_vertical(mesh.usual_up)
         yield _Site(group, Path(folder), mesh, y, measures, vertical)
 
 

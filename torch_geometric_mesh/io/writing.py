@@ -31,7 +31,7 @@ def write_polygons(
         lost: What the caller has had to leave out, for the warning.
     """
     form = format_of(target.path)
-    lost = [*lost, *_remove(polygons, form.lacks)]
+    lost = [*lost, *remove_unsupported(polygons, form.lacks)]
     named = 'properties' not in form.lacks
     if confidence is not None and not named:
         lost.insert(0, 'confidence')
@@ -48,7 +48,7 @@ def write_polygons(
         form.write(polygons, file, target)
 
 
-def _remove(mesh: Polygons, lacks: tuple[str, ...]) -> list[str]:
+def remove_unsupported(mesh: Polygons, lacks: tuple[str, ...]) -> list[str]:
     """Removes from the mesh what a format cannot hold, and returns the names of it."""
     lost = []
     if 'properties' in lacks and 'label' in mesh.labels:

@@ -12,10 +12,10 @@ from tqdm import tqdm
 from ..geometry.vertical import Vertical
 from ..io.classes import Classes, ClassMap, listed
 from ..io.discover import CORRECTED, PREDICTED, label_files
+from ..io.formats import check_output_format
 from ..io.texture import texture_exists
 from ..pipeline.checkpoint import as_segmenter
 from ..pipeline.segmenter import Segmenter
-from ..training.predict import FORMATS
 from ..training.result_files import (
     ResultFiles,
     is_untouched_completion,
@@ -78,8 +78,7 @@ def complete(
     Returns:
         The meshes that were written.
     """
-    if format not in (None, *FORMATS):
-        raise ValueError(f"'format' must be one of {FORMATS}, got {format!r}")
+    check_output_format(format)
     results = result_paths(meshes, Path(out), f'.{format or "ply"}')
     paths = [*results]
     segmenter = None if model is None else as_segmenter(model)

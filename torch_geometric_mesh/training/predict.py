@@ -6,6 +6,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 from ..geometry.vertical import Vertical
+from ..io.formats import check_output_format
 from ..io.texture import texture_exists
 from ..pipeline.checkpoint import as_segmenter
 from ..pipeline.segmenter import Segmenter
@@ -16,8 +17,6 @@ from .each_file import for_each_file
 from .neighbors import Neighbors
 from .processes import Processes
 from .result_files import ResultFiles, result_paths, write_summary
-
-FORMATS = ('ply', 'obj', 'glb', 'vtp')
 
 
 def predict(
@@ -59,8 +58,7 @@ def predict(
     Returns:
         The meshes that were written.
     """
-    if format not in (None, *FORMATS):
-        raise ValueError(f"'format' must be one of {FORMATS}, got {format!r}")
+    check_output_format(format)
     check_scene_options(scale, up)
     results = result_paths(meshes, Path(out), f'.{format or "ply"}')
     processes = Processes(devices, num_nodes)
