@@ -71,7 +71,7 @@ def _candidate(mesh: Polygons, source: str, labels: Labels) -> Candidate:
     if source not in GUESSED:
         doubt = 'its name does not say that it holds labels'
     elif _follows_atlases(mesh, source, code):
-        doubt = 'these only tell the texture images apart'
+        doubt = 'these come with the textures'
     elif source == 'color':
         if len(set(merge_shades(counts).values())) > _MOST_COLORS:
             doubt = 'too many colours for classes'
