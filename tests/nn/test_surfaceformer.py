@@ -2,7 +2,9 @@ import pytest
 import torch
 from checks import assert_backends_agree
 from meshes import grid, moved, pear, terraces
+from torch.nn.utils import prune
 from torch_geometric.data import Batch
+from torch_geometric.explain.algorithm.utils import set_masks
 
 import torch_geometric_mesh.transforms as MT
 from torch_geometric_mesh.nn import PairAttention, PairBlock, SurfaceConv, SurfaceFormer
@@ -104,3 +106,55 @@ def test_a_block_among_all_nodes_of_each_shape_is_scatter(is_sorted, shapes):
     edges = edges if is_sorted else edges[:, torch.randperm(25 * shapes)]
     x, attr = torch.randn(5 * shapes, 20).double(), torch.randn(25 * shapes, 8).double()
     assert_backends_agree(build, x, edges, attr)
+
+
+def prune_first_layer(block):
+    prune.l1_unstructured(block.mlp[0], 'weight', 0.5)
+    block.mlp[0].weight_orig.data *= 2  # Only pruning's hook passes this on.
+
+
+@pytest.mark.parametrize('level', [0, 2])
+@pytest.mark.parametrize(
+    'change',
+    [
+        prune_first_layer,
+        lambda block: block.mlp.register_forward_hook(lambda _, x, out: 2 * out),
+        lambda block: block.mlp.__setitem__(1, torch.nn.Tanh()),
+        lambda block: setattr(block.mlp[2], 'bias', None),
+    ],
+)
+def test_hooks_and_replaced_parts_of_a_block_take_effect(level, change):
+    links, outputs = BOTH[0](pear()).pyramid[level], []
+    for backend in ('auto', 'scatter'):
+        torch.manual_seed(0)
+        model = SurfaceFormer(3, BOTH[0].channels, channels=[32] * 3, backend=backend)
+        change(block := model.encoder[level][0])
+        x = torch.randn(len(links.x), 32)
+        outputs.append(block(x, links.edge_index, links.edge_attr))
+    torch.testing.assert_close(*outputs)
+
+
+def test_a_convolution_passes_messages_for_explainers_subclasses_and_torch_func():
+    class Doubled(SurfaceConv):
+        def message(self, x_j, edge_attr):
+            return 2 * super().message(x_j, edge_attr)
+
+    conv, doubled = SurfaceConv(16), Doubled(16)
+    doubled.load_state_dict(conv.state_dict())
+    x, edges, attr = torch.randn(5, 16), torch.randint(5, (2, 12)), torch.randn(12, 8)
+    out = conv(x, edges, attr)
+    torch.testing.assert_close(doubled(x, edges, attr), 2 * out)
+    _, tangent = torch.func.jvp(lambda x: conv(x, edges, attr), (x,), (x,))
+    torch.testing.assert_close(tangent, out)
+    set_masks(conv, torch.full((12,), 0.5), edges, apply_sigmoid=False)
+    torch.testing.assert_close(conv(x, edges, attr), out / 2)
+
+
+def test_edges_that_change_before_the_backward_pass_are_an_error():
+    block = SurfaceFormer(3, BOTH[0].channels).encoder[0][0]
+    for layer in (block, block.conv):
+        edges = torch.randint(5, (2, 12))
+        out = layer(torch.randn(5, 32), edges, torch.randn(12, 8))
+        edges.copy_(edges.flip(0))
+        with pytest.raises(RuntimeError, match='modified by an inplace operation'):
+            out.sum().backward()

@@ -2,10 +2,11 @@
 
 A BLAS call for each cluster costs more than its arithmetic, and torch compiles a bf16
 product for each new shape. These loops take any number of rows. Widths are multiples of
-``LANES``, and sums are float32.
+``LANES``, and sums are float32. A function whose name ends in ``_back`` is a backward
+pass.
 
 The right operand of a product is *packed*: ``[columns / LANES, words, LANES]``, so that
-a strip of columns lies in one run of memory.
+a strip of columns is contiguous in memory. A word is one float32 or two bf16.
 """
 
 import math
@@ -30,11 +31,12 @@ from ._simd import (
     words,
 )
 
-_QUERIES = 128  # Rows of scores at a time.
+_QUERIES = 128  # Attention holds the scores of this many queries at a time.
 
 
 @kernel
 def pack(matrix: Array) -> Array:
+    """Packs ``matrix`` as the right operand of :func:`multiply`."""
     rows, step = len(matrix), 4 // matrix.itemsize
     shape = matrix.shape[1] // LANES, (rows + step - 1) // step, LANES
     out = _aligned(shape, words(matrix))
@@ -77,8 +79,8 @@ def _aligned(shape: tuple[int, int, int], like: Array) -> Array:
 def multiply(
     a: Array, b: Array, bias: Array, floor: float, add: bool, out: Array
 ) -> None:
-    """Sets ``out``, or with ``add`` adds to it, ``max(a @ b + bias, floor)``. ``b`` is
-    packed, and ``bias`` may be empty."""
+    """Writes ``max(a @ b + bias, floor)`` to ``out``, or with ``add`` adds it to
+    ``out``. ``b`` is packed, and ``bias`` may be empty. A ``floor`` of 0 is a ReLU."""
     left, last = words(a), len(a) - 1
     for strip in range(len(b)):
         column = strip * LANES
@@ -134,6 +136,7 @@ def add_rows(values: Array, out: Array) -> None:
 
 @kernel
 def relu_back(result: Array, grad: Array) -> None:
+    """Sets ``grad`` to 0 where the ReLU's ``result`` is not positive."""
     for i in range(len(grad)):
         for c in range(0, grad.shape[1], LANES):
             store(
@@ -145,7 +148,8 @@ def relu_back(result: Array, grad: Array) -> None:
 def norm(
     x: Array, weight: Array, bias: Array, eps: float, unit: Array, scale: Array
 ) -> None:
-    """A layer norm in place. It keeps the standardised rows, and what scaled them."""
+    """Applies a layer norm to ``x`` in place. For the backward pass, ``unit`` receives
+    the standardised rows and ``scale`` each row's inverse standard deviation."""
     width = x.shape[1]
     for i in range(len(x)):
         total = squares = fill(0)
@@ -171,7 +175,8 @@ def norm_back(
     grad_weight: Array,
     grad_bias: Array,
 ) -> None:
-    """Turns ``grad`` into the input's gradient, and adds to the other two."""
+    """Replaces ``grad`` by the gradient of the norm's input, and adds the parameters'
+    gradients to ``grad_weight`` and ``grad_bias``."""
     width = grad.shape[1]
     for i in range(len(grad)):
         total = along = fill(0)
@@ -194,7 +199,8 @@ def _product(a: Array, b: Array, out: Array) -> None:
 
 @kernel
 def _softmax(score: Array, keys: int, depth: int, out: Array) -> None:
-    """Of each row's first ``keys`` scores, divided by ``sqrt(depth)``."""
+    """Writes the softmax of each row's first ``keys`` scores over ``sqrt(depth)`` to
+    ``out``. The other columns are padding, and ``score`` is overwritten."""
     factor, width = math.log2(math.e) / math.sqrt(depth), score.shape[1]
     for i in range(len(score)):
         for c in range(keys, width):
@@ -228,7 +234,8 @@ def _softmax_back(weight: Array, grad: Array, depth: int, out: Array) -> None:
 
 @kernel
 def _keys_of(ptr: Array, segment: int, query: Array) -> tuple[slice, int, Array, Array]:
-    """A segment's keys and their number, and room for scores and weights."""
+    """Returns the slice and the number of a segment's keys, and buffers for the scores
+    and the attention weights."""
     count = ptr[1, segment + 1] - ptr[1, segment]
     shape = _QUERIES, (count + LANES - 1) // LANES * LANES
     score, weight = np.empty(shape, np.float32), np.empty(shape, query.dtype)
@@ -239,8 +246,9 @@ def _keys_of(ptr: Array, segment: int, query: Array) -> tuple[slice, int, Array,
 def attend(
     ptr: Array, depth: int, query: Array, key: Array, value: Array, out: Array
 ) -> None:
-    """Attention within segments, by heads of ``depth`` columns. Segment ``s`` has the
-    queries from ``ptr[0, s]`` and the keys from ``ptr[1, s]``."""
+    """Writes the attention within each segment to ``out``. Each head has ``depth``
+    columns. The queries of segment ``s`` start at row ``ptr[0, s]``, and its keys at
+    ``ptr[1, s]``."""
     for segment in range(ptr.shape[1] - 1):
         first, end = ptr[0, segment], ptr[0, segment + 1]
         seen, count, score, weight = _keys_of(ptr, segment, query)
@@ -267,7 +275,7 @@ def attend_back(
     grad_key: Array,
     grad_value: Array,
 ) -> None:
-    """Sets the three gradients of :func:`attend`, whose weights it computes again."""
+    """Writes the three gradients of :func:`attend`. It recomputes the weights."""
     for segment in range(ptr.shape[1] - 1):
         first, end = ptr[0, segment], ptr[0, segment + 1]
         seen, count, score, weight = _keys_of(ptr, segment, query)
@@ -283,7 +291,8 @@ def attend_back(
                 _softmax(score[:n], count, depth, weight)
                 add_outer(weight[:n], grad[rows, head], sums[1])
                 _product(grad[rows, head], values, score[:n])
-                _softmax_back(weight, score[:n], depth, weight)  # Now of the scores.
+                # From here on, ``weight`` holds the gradient of the scores.
+                _softmax_back(weight, score[:n], depth, weight)
                 _product(weight[:n], key_rows, grad_query[rows, head])
                 add_outer(weight[:n], query[rows, head], sums[0])
             copy(sums[0], grad_key[seen, head])

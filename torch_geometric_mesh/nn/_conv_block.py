@@ -3,24 +3,20 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
+from torch.nn import Linear, ReLU, Sequential
+from torch_geometric.nn.aggr import SumAggregation
 
-from ..utils.arrays import Array, to_array
-from ._basics import is_eager, mlp
+from ..utils.arrays import to_array
+from ._basics import has_stock_parts, is_plain, mlp
 from ._conv_kernels import LANES, convolve, convolve_back
 from .surface_conv import SurfaceConv, link_arrays
 
-
-def is_plain(x: Tensor) -> bool:
-    """Whether a block on ``x`` runs eagerly on a CPU, in single or double precision."""
-    is_exact = x.dtype in (torch.float32, torch.float64)
-    return (
-        is_eager(x) and x.is_cpu and is_exact and not torch.is_autocast_enabled('cpu')
-    )
+_PARTS = [SurfaceConv, SumAggregation, Sequential, Linear, ReLU, Linear]
 
 
 class ConvBlock(torch.nn.Module):
-    """``x + mlp([x, conv(x)])``. A norm would cost these narrow rows as much as a
-    product, for no gain."""
+    """A residual block, ``x + mlp([x, conv(x)])``. It has no norm: at these small
+    widths one costs as much as a matrix product, and brings no gain."""
 
     def __init__(self, channels: int, backend: str) -> None:
         super().__init__()
@@ -31,35 +27,36 @@ class ConvBlock(torch.nn.Module):
         conv = self.conv
         if (
             is_plain(x)
+            and has_stock_parts(self, _PARTS)
             and conv.is_fused(x, edge_index, edge_attr)
             and x.size(1) % LANES == 0
         ):
             first, _, second = self.mlp
             weights = conv.weight, first.weight, first.bias, second.weight, second.bias
-            links = link_arrays(edge_index, edge_attr, len(x), x.dtype)
-            return _Block.apply(x, links, *weights)
+            if all(w is not None and w.dtype == x.dtype for w in weights):
+                return _Block.apply(x, (edge_index, edge_attr), *weights)
         return x + self.mlp(torch.cat([x, conv(x, edge_index, edge_attr)], dim=1))
 
 
 class _Block(torch.autograd.Function):
-    """The whole block as one operator, mostly in place. On a small mesh, each of
-    autograd's operators costs more than its arithmetic."""
+    """A :class:`ConvBlock` as one autograd operator, mostly in place. On a small mesh,
+    autograd's overhead for each operator costs more than the arithmetic."""
 
     @staticmethod
-    def forward(ctx: Any, x: Tensor, links: tuple[Array, ...], *weights: Tensor) -> Any:
+    def forward(ctx: Any, x: Tensor, edges: Any, *weights: Tensor) -> Any:
         filters, first, first_bias, second, second_bias = weights
-        mixed = x.new_zeros(x.shape)
+        links, mixed = link_arrays(x, *edges), x.new_zeros(x.shape)
         convolve(to_array(x), to_array(filters), *links, mixed.numpy())
         own, around = first.T.chunk(2)
         hidden = torch.addmm(first_bias, x, own).addmm_(mixed, around).relu_()
-        ctx.save_for_backward(x, mixed, hidden, filters, first, second)
+        ctx.save_for_backward(x, mixed, hidden, filters, first, second, *edges)
         ctx.links = links
         return (x + second_bias).addmm_(hidden, second.T)
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        x, mixed, hidden, filters, first, second = ctx.saved_tensors
+        x, mixed, hidden, filters, first, second, _, _ = ctx.saved_tensors
         grad = grad.contiguous()
         grad_hidden = torch.ops.aten.threshold_backward(grad.mm(second), hidden, 0)
         own, around = first.chunk(2, dim=1)

@@ -21,8 +21,9 @@ _intrinsic: Any = intrinsic  # Its callers leave out the first argument.
 
 
 class _Vectors:
-    """Emits loads and stores of :data:`LANES` values from one column on, in
-    C-contiguous matrices. ``args`` alternate between a matrix and a row of it."""
+    """Emits loads and stores of :data:`LANES` consecutive values in C-contiguous
+    matrices. ``args`` are pairs of a matrix and a row index, and then the first
+    column."""
 
     def __init__(self, context: Any, builder: Any, signature: Any, args: Any) -> None:
         self.builder, self.column = builder, args[-1]
@@ -51,7 +52,7 @@ class _Vectors:
         self.builder.store(total, self._vector(number, row), align=1)
 
     def repeat(self, number: int, column: int) -> Any:
-        """One value in all lanes."""
+        """Loads one entry of a matrix into all lanes."""
         b, lane = self.builder, ir.IntType(32)
         value = b.load(self._pointer(number, 0, self.column.type(column)))
         first = b.insert_element(self.type(None), value, lane(0))

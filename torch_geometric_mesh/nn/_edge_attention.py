@@ -14,7 +14,7 @@ from ..utils.kernel import kernel, thread_map
 from ._basics import is_eager
 from ._simd import SHORT, short_add, short_dot
 
-_WORTH_THREADS = 1 << 22  # Edges times channels.
+_WORTH_THREADS = 1 << 22  # From this many edges x channels, the heads run in parallel.
 
 
 def can_attend(query: Tensor, key: Tensor, edge_index: Any) -> bool:
@@ -34,8 +34,9 @@ def edge_attention(
     edge_index: Tensor,
     definition: Callable[[Tensor, Tensor, Tensor], Tensor],
 ) -> Tensor:
-    """The result of ``definition(query, key, value)``, which itself runs only where
-    the gradient is to be differentiated in turn. Rows are ``[N, H, D]``."""
+    """Computes ``definition(query, key, value)`` in compiled loops. The three have the
+    shape ``[N, heads, D]``. ``definition`` itself runs only for higher derivatives and
+    for batched gradients."""
     dtype = torch.promote_types(query.dtype, torch.float32)
     inputs = (x.to(dtype) for x in (query, key, value))
     return _EdgeAttention.apply(*inputs, edge_index, definition)
@@ -51,7 +52,7 @@ def _each_head(function: Callable[..., None], depth: int, *tensors: Tensor) -> N
 
 
 def _filled(x: Tensor) -> Tensor:
-    """``x`` with zeros up to a whole number of short vectors in each head."""
+    """Pads each head of ``x`` with zeros to a multiple of ``SHORT`` channels."""
     return F.pad(x, (0, -x.size(2) % SHORT)) if x.size(2) % SHORT else x
 
 

@@ -1,4 +1,5 @@
-"""Either half of :class:`LGBlock` as one step of autograd, on a CPU with AVX-512.
+"""The local or the global half of :class:`LGBlock` as one autograd operator, for CPUs
+with AVX-512.
 
 Each thread takes a few hundred rows at a time through the whole transformer block, so
 that they stay in its cache. No torch operator runs in between, because torch's idle
@@ -21,17 +22,16 @@ from ..utils.arrays import Array
 from ..utils.kernel import thread_map
 from . import _block_kernels as kernels
 from . import _spare_memory
-from ._basics import has_hooks, is_eager
+from ._basics import has_stock_parts, is_eager, is_watched
 from ._simd import LANES, has_instructions
 from .pattern import SegmentPattern, runs
 from .sparse_attention import SparseAttention
 from .transformer_block import TransformerBlock
 
-_ROWS = 384  # About so many rows go through the block at a time.
+_ROWS = 384  # A chunk has about this many rows, unless one cluster has more.
 _NO_BIAS = np.empty(0, np.float32)
-# The classes of a block's modules, in their order.
-_STOCK = [TransformerBlock, SparseAttention, SumAggregation, *[Linear] * 4]
-_STOCK += [Sequential, Linear, ReLU, Linear, LayerNorm, LayerNorm, Dropout]
+_PARTS = [SparseAttention, SumAggregation, *[Linear] * 4]
+_PARTS += [Sequential, Linear, ReLU, Linear, LayerNorm, LayerNorm, Dropout]
 _UP, _DOWN = 'mlp.0', 'mlp.2'
 _QUERY, _KEY, _VALUE, _OUT = (
     f'attention.{x}' for x in ('query', 'key', 'value', 'out')
@@ -66,8 +66,10 @@ def can_fuse(block: TransformerBlock, x: Tensor) -> bool:
 
 def _is_stock(block: TransformerBlock, width: int) -> bool:
     """Whether the block is as :class:`LGBlock` built it, in sizes that fit."""
-    modules = list(block.modules())
-    if [type(module) for module in modules] != _STOCK or any(map(has_hooks, modules)):
+    # The block itself is not called either, so its own hooks would be skipped too.
+    if type(block) is not TransformerBlock or is_watched(block):
+        return False
+    if not has_stock_parts(block, _PARTS):
         return False
     hidden = _hidden_width(block)
     row, square = (width,), (width, width)
@@ -94,8 +96,10 @@ def fused_block(
     token_rows: Tensor,
     token: Tensor | None = None,
 ) -> Tensor:
-    """With a ``token``, self-attention after it has replaced the ``token_rows`` of
-    ``x``. Without one, cross-attention to those rows."""
+    """Runs ``block`` on the packed rows ``x``. With a ``token``, this is the local
+    half: the token is written to the ``token_rows``, and each cluster attends to
+    itself. Without one, it is the global half: all rows attend to their mesh's
+    ``token_rows``."""
     _spare_memory.hold_for(block)
     names, parameters = zip(*block.named_parameters())
     job = _Job(block, names, pattern, token_rows.numpy(), token is None, x)
@@ -103,8 +107,8 @@ def fused_block(
 
 
 class _Chunk(NamedTuple):
-    """Consecutive queries and their keys. ``ptr`` has where each segment starts in
-    both, and where the last one ends."""
+    """The query ``rows`` and the ``keys`` that one thread takes at a time. ``ptr``
+    ``[2, S + 1]`` holds the bounds of its ``S`` segments among those rows and keys."""
 
     rows: slice
     keys: slice
@@ -115,7 +119,8 @@ class _Chunk(NamedTuple):
 def _shares(
     pattern: SegmentPattern, is_cross: bool, width: int, threads: int
 ) -> list[list[_Chunk]]:
-    """Each thread's chunks. They are fixed beforehand, so that sums are repeatable."""
+    """Returns a list of chunks for each thread. The work is divided beforehand, so that
+    gradients are summed in the same order in every run."""
     segments = []
     for rows, keys in zip(runs(pattern.queries.tolist()), runs(pattern.keys.tolist())):
         # Each chunk projects its keys anew, so it needs many more queries than keys.
@@ -166,7 +171,7 @@ def _as(x: Array, dtype: Any, copy: bool = False) -> Array:
 
 
 class _Kept(NamedTuple):
-    """What the backward pass needs of a chunk."""
+    """The activations of a chunk that the backward pass needs."""
 
     x: Array
     query: Array
@@ -230,7 +235,8 @@ class _Job:
     def forward(
         self, p: dict[str, Array], chunk: _Chunk, x: Array, source: Array, kept: _Kept
     ) -> None:
-        """Turns ``x``, which is float32, into the block's output."""
+        """Replaces the float32 rows ``x`` by the block's output. ``p`` holds the
+        parameters, and ``source`` the rows from which keys and values are projected."""
 
         def linear(name: str, x: Array, out: Array, add: bool = False) -> None:
             bias, floor = (

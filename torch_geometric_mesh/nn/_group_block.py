@@ -1,4 +1,5 @@
-"""A :class:`PairBlock` as one operator, where all nodes of each group are linked.
+"""A :class:`PairBlock` as one autograd operator, for graphs that consist of fully
+connected groups of equal size, such as the regions of a batch of shapes.
 
 A shape has only some dozens of regions, so each of autograd's operators would cost
 several times its arithmetic.
@@ -16,8 +17,8 @@ _aten = torch.ops.aten
 
 
 def is_in_groups(edge_index: Tensor, size: int) -> bool:
-    """Whether the edges link all pairs within equal runs of nodes, by target and then
-    by source, as those of a batch of shapes do."""
+    """Whether the ``size`` nodes fall into consecutive groups of equal size, and the
+    edges are all pairs within each group, sorted by target and then by source."""
     group, rest = divmod(edge_index.size(1), max(size, 1))
     fits = 0 < group <= _LARGEST_GROUP and not rest and not size % group
     return fits and edge_index.equal(_group_edges(size, group))
@@ -31,8 +32,9 @@ def _group_edges(size: int, group: int) -> Tensor:
 
 
 class GroupBlock(torch.autograd.Function):
-    """For N nodes in groups of K, H heads of width W, and D edge channels. The weights
-    are those of the attention, the MLP and the norms, in the block's own order."""
+    """The shapes below are for N nodes in groups of K, H heads of width W, and D edge
+    channels. ``weights`` are the attention's edge bias, and then the parameters of the
+    query, key, value and output layers, the MLP and the two norms."""
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, attr: Tensor, eps: float, *weights: Tensor) -> Any:

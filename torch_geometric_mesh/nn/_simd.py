@@ -18,13 +18,13 @@ from numba.extending import intrinsic, models, overload, register_model
 from numba.np.arrayobj import populate_array
 
 LANES = 32
-SHORT = 8  # The lanes of the two operations on short rows, of float32 or float64.
+SHORT = 8  # The lanes of short_dot and short_add, which also take float64.
 
 _INT = ir.IntType(32)
 _FLOATS, _INTS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(_INT, LANES)
 _HALVES = ir.VectorType(ir.IntType(16), LANES)
 _FUSE = ('contract',)  # Lets a product and a sum become one instruction.
-_TAYLOR = [math.log(2) ** n / math.factorial(n) for n in range(7)]  # Of 2 ** x.
+_TAYLOR = [math.log(2) ** n / math.factorial(n) for n in range(7)]  # For 2 ** x.
 
 
 def has_instructions(name: str) -> bool:
@@ -61,7 +61,7 @@ def _lanes(b: Any, low: Any, high: Any, start: int, count: int) -> Any:
 
 
 def _vectors(context: Any, b: Any, kinds: Any, values: Any) -> list[Any]:
-    """The values, with each number repeated in all lanes."""
+    """Returns the values as vectors: a scalar is repeated in all lanes."""
     return [
         v if kind == _VECTOR else _repeat(b, context.cast(b, v, kind, types.float32))
         for kind, v in zip(kinds, values)
@@ -89,6 +89,8 @@ def _to_bfloat16(b: Any, value: Any) -> Any:
 
 @_intrinsic
 def fill(_: Any, number: Any) -> Any:
+    """Returns a vector with ``number`` in all lanes."""
+
     def emit(context: Any, b: Any, signature: Any, args: Any) -> Any:
         return _vectors(context, b, signature.args, args)[0]
 
@@ -97,7 +99,7 @@ def fill(_: Any, number: Any) -> Any:
 
 @_intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
-    """The values from the tuple ``index`` on."""
+    """Loads the ``LANES`` consecutive values that start at the tuple ``index``."""
 
     def emit(context: Any, b: Any, signature: Any, args: Any) -> Any:
         call = signature.args, args
@@ -122,7 +124,7 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
 
 @_intrinsic
 def pair(_: Any, first: Any, second: Any) -> Any:
-    """Words of two bf16 each, from vectors that were loaded from bf16."""
+    """Interleaves two vectors that were loaded from bf16 into words of two bf16."""
 
     def emit(context: Any, b: Any, signature: Any, args: Any) -> Any:
         low, high = (b.bitcast(value, _INTS) for value in args)
@@ -185,7 +187,7 @@ def where_positive(_: Any, condition: Any, vector: Any) -> Any:
 
 @_intrinsic
 def exp2(_: Any, vector: Any) -> Any:
-    """``2 ** vector`` for exponents from -64 to 0, within 2e-7 of its size."""
+    """``2 ** vector`` for exponents from -64 to 0, with a relative error below 2e-7."""
 
     def emit(context: Any, b: Any, signature: Any, args: Any) -> Any:
         def constant(number: float) -> Any:

@@ -16,7 +16,8 @@ _users: weakref.WeakSet[torch.nn.Module] = weakref.WeakSet()
 
 
 def claim(count: int, dtype: np.dtype) -> Array:
-    """An empty array, whose memory becomes spare once the array is gone."""
+    """Returns an uninitialised array, whose memory is kept for reuse once it is
+    freed."""
     size, memory = count * dtype.itemsize, np.empty(0, np.uint8)
     with suppress(IndexError):
         memory = _spare.pop()
@@ -28,7 +29,8 @@ def claim(count: int, dtype: np.dtype) -> Array:
 
 
 def hold_for(module: torch.nn.Module) -> None:
-    """Spare memory is freed when ``module`` runs without gradients, or is deleted."""
+    """Notes that ``module`` is running. The spare memory is released when it runs
+    without gradients, or is deleted."""
     if not torch.is_grad_enabled():
         _spare.clear()
     elif module not in _users:

@@ -29,6 +29,8 @@ class FeatureScaler(torch.nn.Module):
 
     @torch.no_grad()
     def fit(self, x: Tensor) -> None:
+        """Sets the statistics from the features ``x`` ``[N, C]`` of training
+        samples."""
         x = x[:: 1 + len(x) // 1_000_000].to(self.knee)
         size = x.abs()
         # Rounding errors, such as those of a wall's normal, count as zero.

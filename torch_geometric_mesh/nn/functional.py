@@ -1,4 +1,5 @@
-"""The kernels under the fused attention paths. Rows are ``[N, H, D]``."""
+"""The kernels of the fused attention paths. Queries, keys and values have the shape
+``[N, H, D]``: nodes, heads, and channels of a head."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -9,14 +10,14 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 _CHUNK = 1 << 19  # Scores held at a time: they stay in the processor's cache.
-_WORTH_COMPILING = 1 << 23  # Multiplications in one product.
+_WORTH_COMPILING = 1 << 23  # From this many multiplications, a product runs in bf16.
 
 _aten = torch.ops.aten
 
 
 class Tile(NamedTuple):
-    """Consecutive queries, the keys that they see, and a uint8 ``[queries, keys]``
-    whose ones hide pairs among those."""
+    """A run of consecutive queries, and the keys that they attend to. ``hidden`` is an
+    optional uint8 mask ``[queries, keys]`` that is 1 for the pairs to leave out."""
 
     queries: slice
     keys: slice | Tensor
@@ -56,8 +57,9 @@ def _heads_first(rows: Tensor) -> Tensor:
 def _cut(
     tiles: Sequence[Tile], query: Tensor, key: Tensor, value: Tensor
 ) -> Iterator[tuple[Tensor, Tensor, Tensor, Any]]:
-    """Each tile's q, k, v (``[1, H, n, D]``) and bias, in the type that is fastest
-    for it on a CPU. They last until the next tile."""
+    """Yields each tile's queries, keys and values (``[1, H, n, D]``) and its additive
+    mask, in the type that is fastest on a CPU. The next tile overwrites their
+    memory."""
     # All tiles share these buffers, which then stay in the cache.
     most = max((len(t.keys) for t in tiles if isinstance(t.keys, Tensor)), default=0)
     gathered = key.new_empty(2, most, *key.shape[1:])
@@ -83,10 +85,10 @@ def _cut(
 
 
 class _TiledAttention(torch.autograd.Function):
-    """All tiles as one step of autograd, which keeps no copy of any of them.
+    """Attention over all tiles as one autograd operator, which saves no copy of a tile.
 
-    Tiles in bf16 take plain matrix products, twice as fast there as torch's fused
-    kernel; the others take that kernel.
+    Tiles in bf16 use plain matrix products, which are twice as fast in that type as
+    torch's fused attention kernel. Other tiles use the fused kernel.
     """
 
     @staticmethod
@@ -169,7 +171,8 @@ def _product_gradients(
 
 
 def supports_varlen(query: Tensor) -> bool:
-    """Whether FlashAttention, which :func:`varlen_attention` needs, takes this."""
+    """Whether FlashAttention, which :func:`varlen_attention` needs, supports the
+    device, type and head size of ``query``."""
     return (
         query.is_cuda
         and query.dtype in (torch.float16, torch.bfloat16)

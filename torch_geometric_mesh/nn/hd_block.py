@@ -25,7 +25,7 @@ class HDMSA(SparseAttention):
     Args:
         channels: The size :math:`C` of inputs and outputs.
         heads: The number of heads.
-        scale: Which ratio; with ``None``, a token sees its whole mesh.
+        scale: The index of the ratio. With ``None``, a token sees its whole mesh.
         backend: ``'auto'`` is fused; ``'scatter'`` passes a message for each pair.
 
     Shapes:

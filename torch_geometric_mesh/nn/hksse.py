@@ -15,8 +15,9 @@ class HKSSE(torch.nn.Module):
 
     Args:
         channels: The size :math:`C` of inputs and outputs.
-        num_scales: The number :math:`T` of times.
-        log: Whether to take the logarithm; signed inputs cannot.
+        num_scales: The number :math:`T` of diffusion times in the signature.
+        log: Whether to take the logarithm. Turn it off for inputs that can be negative,
+            such as eigenvectors.
 
     Shapes:
         x ``[M, C]``, hks ``[M, T]`` -> ``[M, C]``

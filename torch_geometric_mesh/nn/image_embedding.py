@@ -1,7 +1,7 @@
 import torch
 from torch import Tensor
 
-_MASKS = 8
+_MASKS = 8  # The rows are cut into this many runs, each with one dropout mask.
 
 
 class ImageEmbedding(torch.nn.Module):
@@ -15,8 +15,8 @@ class ImageEmbedding(torch.nn.Module):
     Args:
         in_channels: The number of features.
         out_channels: The size of the embedding.
-        dropout: The share of features hidden in training. Runs of rows share their
-            mask, since neighbours would otherwise give the hidden values away.
+        dropout: The share of features that is dropped in training. Consecutive rows
+            share a mask, since neighbours would otherwise reveal the dropped values.
 
     Shapes:
         x ``[N, in_channels]`` -> ``[N, out_channels]``

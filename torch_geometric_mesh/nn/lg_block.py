@@ -8,7 +8,8 @@ from .transformer_block import TransformerBlock
 
 
 class ClusterLayout:
-    """Rows in which each cluster is one run: its token, then its faces.
+    """An order of rows in which each cluster is contiguous: a row for its token, and
+    then its faces.
 
     The clusters of a mesh follow each other. Ids may be any integers in any
     order; equal ids in different meshes are different clusters.
@@ -36,7 +37,8 @@ class ClusterLayout:
         self.across = SegmentPattern(scatter(size, mesh, 0, len(tokens)), tokens)
 
     def suits_threads(self) -> bool:
-        """Whether most threads have work if each cluster goes to one of them."""
+        """Whether no cluster is so large that most threads would wait for it, since the
+        fused path gives each cluster to one thread."""
         sizes = self.local.queries
         return bool(sizes.max() * torch.get_num_threads() <= 4 * sizes.sum())
 
@@ -66,9 +68,10 @@ class LGBlock(torch.nn.Module):
         channels: The size :math:`C` of inputs and outputs.
         heads: The number of attention heads.
         backend: ``'auto'`` is fused; ``'scatter'`` passes a message for each pair.
-        mlp_ratio: The MLPs' width over ``channels``, which the paper leaves open.
-        dropout: Applied to each sub-layer's output; also left open.
-        use_global: Without it, this is the local half alone.
+        mlp_ratio: The MLPs' hidden width as a multiple of ``channels``. The paper gives
+            none.
+        dropout: The dropout on each sub-layer's output. The paper gives none.
+        use_global: Whether the block has its global half.
 
     Shapes:
         x ``[F, C]``, cluster ``[F]`` in any order, batch ``[F]`` -> ``[F, C]``
@@ -102,7 +105,8 @@ class LGBlock(torch.nn.Module):
         return layout.unpack(self.forward_packed(layout.pack(x), layout))
 
     def forward_packed(self, rows: Tensor, layout: ClusterLayout) -> Tensor:
-        """Runs on packed rows, so that a stack of blocks sorts only once."""
+        """Runs the block on the rows of ``layout.pack(x)``, so that a stack of blocks
+        sorts the faces only once."""
         tokens = layout.token_rows
         if can_fuse(self.local_block, rows) and layout.suits_threads():
             rows = fused_block(self.local_block, rows, layout.local, tokens, self.token)
@@ -111,7 +115,7 @@ class LGBlock(torch.nn.Module):
             rows = self.local_block(rows.index_copy(0, tokens, token), layout.local)
         if self.global_block is None:
             return rows
-        # The token rows ride along as queries, which is cheaper than removing them.
+        # The tokens' rows stay among the queries, which is cheaper than removing them.
         if can_fuse(self.global_block, rows):
             return fused_block(self.global_block, rows, layout.across, tokens)
         return self.global_block(rows, layout.across, rows[tokens])

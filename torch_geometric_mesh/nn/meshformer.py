@@ -30,9 +30,9 @@ class MeshFormer(torch.nn.Module):
         encoding: ``'hks'`` (HKSSE), ``'eigenvectors'`` (LSE; their signs are flipped
             at random in training) or ``None``.
         parallel: Whether the ranges run side by side, or in series from the smallest.
-        encoding_channels: The columns of ``hks`` or ``eigenvectors``.
+        encoding_channels: The number of columns of ``hks`` or ``eigenvectors``.
         num_ranges: The number of ``GeodesicRadius``'s ratios.
-        group_size: Its ``group_size``.
+        group_size: The ``group_size`` of ``GeodesicRadius``.
         dropout: See :class:`HDBlock`.
         backend: See :class:`HDBlock`.
 
@@ -92,7 +92,7 @@ class MeshFormer(torch.nn.Module):
         if 3 * tokens.group.size(1) != self.embedding.in_features:
             raise ValueError(
                 f"GeodesicRadius has 'group_size' {tokens.group.size(1)}, but the "
-                f'model {self.embedding.in_features // 3}'
+                f'model was built for {self.embedding.in_features // 3}'
             )
         x = self.embedding(_group_coordinates(pos, tokens))
         if self.structure is not None:
@@ -125,7 +125,8 @@ class MeshFormer(torch.nn.Module):
 
 
 def _group_coordinates(pos: Tensor, tokens: Tokens) -> Tensor:
-    """Each token's place in its mesh, then its group's offsets from it."""
+    """Returns each token's position relative to its mesh's centre, followed by the
+    offsets of its group's vertices from it. Both are scaled for each mesh."""
     batch, points = tokens.batch, pos[tokens.group]
 
     def unit_size(x: Tensor) -> Tensor:
@@ -134,6 +135,6 @@ def _group_coordinates(pos: Tensor, tokens: Tokens) -> Tensor:
 
     place = points[:, :1] - scatter(points[:, :1], batch, reduce='mean')[batch]
     offsets = points[:, 1:] - points[:, :1]
-    # The many offsets together get the weight of the place.
+    # All offsets together weigh as much as the one position.
     weight = max(offsets.size(1), 1) ** -0.5
     return torch.cat([unit_size(place), weight * unit_size(offsets)], dim=1).flatten(1)

@@ -79,7 +79,7 @@ class NoMeFormer(torch.nn.Module):
             block.reset_parameters()  # type: ignore[operator]
 
     def fit_statistics(self, x: Tensor, tex: Tensor | None = None) -> None:
-        """Takes the inputs' scaling from training faces."""
+        """Fits the standardisation of the inputs to the features of training faces."""
         self.scaler.fit(self._inputs(x, tex))
 
     def _inputs(self, x: Tensor, tex: Tensor | None) -> Tensor:
@@ -96,7 +96,7 @@ class NoMeFormer(torch.nn.Module):
         return torch.cat([x, tex], dim=1)
 
     def embed(self, x: Tensor, tex: Tensor | None = None) -> Tensor:
-        """The faces' tokens before any attention, ``[F, channels]``."""
+        """Returns the faces' embeddings before any attention, ``[F, channels]``."""
         parts = self.scaler(self._inputs(x, tex)).split(self.splits, dim=1)
         features = [branch(part) for branch, part in zip(self.branches, parts)]
         return self.embedding(self.join(torch.cat(features, dim=1)))

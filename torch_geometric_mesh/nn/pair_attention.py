@@ -1,18 +1,21 @@
 import torch
 from torch import Tensor
+from torch.nn import Dropout, LayerNorm, Linear, ReLU, Sequential
+from torch_geometric.nn.aggr import SumAggregation
 from torch_geometric.utils import scatter, softmax
 
-from ._basics import has_hooks
-from ._conv_block import is_plain
+from ._basics import has_stock_parts, is_plain
 from ._group_block import GroupBlock, is_in_groups
 from .sparse_attention import SparseAttention
 from .transformer_block import TransformerBlock
 
-_DENSE_RATIO = 16  # Up to so many pairs for each edge, a matrix is the faster way.
+# A dense matrix of scores is faster while there are at most so many node pairs an edge.
+_DENSE_RATIO = 16
 
 
 class PairAttention(SparseAttention):
-    r""":class:`SparseAttention` that also sees how the two nodes of an edge lie.
+    r""":class:`SparseAttention` with edge features, such as the distance and the angles
+    between two nodes. They bias the scores, and are appended to the values.
 
     .. math::
         \alpha_{ijh} = \mathrm{softmax}_j \Big(
@@ -21,15 +24,17 @@ class PairAttention(SparseAttention):
         \mathbf{x}'_i = \mathbf{W}_o \Big\Vert_h \sum_{j \to i} \alpha_{ijh}
         [\mathbf{v}_{jh} \Vert \mathbf{e}_{ji}]
 
-    A head can thus report how far away the things are that it looks for. No edge may
-    be given twice.
+    A head's output thus includes the mean distance to the nodes that it attends to. No
+    edge may be given twice.
 
     Args:
         channels: The size :math:`C` of inputs and outputs.
         heads: The number of heads :math:`H`.
-        edge_channels: The size :math:`D` of ``edge_attr``, whose first column should be
-            a distance: heads start out with ranges from short to unlimited in it.
-        backend: ``'auto'`` uses matrix products where many pairs are edges.
+        edge_channels: The size :math:`D` of ``edge_attr``. Its first column should be a
+            distance: the first head starts with a strong bias against distant nodes,
+            and the last with none.
+        backend: ``'auto'`` uses dense matrix products if at least a sixteenth of all
+            pairs of nodes are edges; ``'scatter'`` always passes messages.
 
     Shapes:
         x ``[N, C]``, edge_index ``[2, E]``, edge_attr ``[E, D]`` -> ``[N, C]``
@@ -72,9 +77,13 @@ class PairAttention(SparseAttention):
         return self.out(torch.cat([out.flatten(1), seen], dim=1).to(x.dtype))
 
 
+_PARTS = [PairAttention, SumAggregation, *[Linear] * 4]
+_PARTS += [Sequential, Linear, ReLU, Linear, LayerNorm, LayerNorm, Dropout]
+
+
 class PairBlock(TransformerBlock):
-    """A pre-norm :class:`TransformerBlock` around :class:`PairAttention`, whose
-    arguments and shapes it has."""
+    """A pre-norm :class:`TransformerBlock` whose attention is :class:`PairAttention`.
+    It takes the same arguments and shapes as that layer."""
 
     def __init__(
         self,
@@ -91,22 +100,31 @@ class PairBlock(TransformerBlock):
             layer.reset_parameters()  # type: ignore[operator]
 
     def forward(self, x: Tensor, edge_index: Tensor, edge_attr: Tensor) -> Tensor:  # type: ignore[override]
-        if not self._is_fused(x, edge_index, edge_attr):
-            return self.around(x, lambda h: self.attention(h, edge_index, edge_attr))
+        if self._is_fused(x, edge_index, edge_attr) and (weights := self._weights()):
+            return GroupBlock.apply(x, edge_attr, self.norm1.eps, *weights)
+        return self.around(x, lambda h: self.attention(h, edge_index, edge_attr))
+
+    def _weights(self) -> list[Tensor]:
+        """The weights in the order of :class:`GroupBlock`, or none if a layer was
+        replaced by one with other parameters."""
         attention, (first, _, second) = self.attention, self.mlp
         layers = attention.query, attention.key, attention.value, attention.out
         layers += first, second, self.norm1, self.norm2  # type: ignore[assignment]
-        weights = [w for a in layers for w in (a.weight, a.bias) if w is not None]
-        return GroupBlock.apply(x, edge_attr, self.norm1.eps, attention.bias, *weights)
+        weights = [w for a in layers for w in (a.weight, a.bias)]
+        if weights.pop(3) is not None or any(w is None for w in weights):  # Key bias.
+            return []
+        return [attention.bias, *weights]  # type: ignore[list-item]
 
     def _is_fused(self, x: Tensor, edge_index: Tensor, edge_attr: Tensor) -> bool:
         return (
             is_plain(x)
+            and has_stock_parts(self, _PARTS)
             and self.attention.backend == 'auto'
+            and self.norm_first
+            and self.norm1.eps == self.norm2.eps
             and edge_attr.dtype == x.dtype
             and not (edge_attr.requires_grad or self.dropout.p)
             and len(edge_attr) == edge_index.size(1)
-            and not has_hooks(self.attention)
             and is_in_groups(edge_index, len(x))
         )
 

@@ -11,7 +11,7 @@ from .functional import Tile, supports_varlen, tiled_attention, varlen_attention
 
 
 class Pattern(ABC):
-    """An attention pattern with structure, which stands for an ``edge_index``.
+    """A structured attention pattern, which layers accept in place of ``edge_index``.
 
     Attributes:
         size: The numbers of keys and of queries.
@@ -22,12 +22,12 @@ class Pattern(ABC):
     @property
     @abstractmethod
     def edge_index(self) -> Tensor:
-        """All pairs, ``[2, E]``, from key to query: the pattern's definition."""
+        """The equivalent list of edges from key to query, ``[2, E]``."""
 
     @abstractmethod
     def attend(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-        """Attention over those pairs: ``[N, H, D]``, 2 x ``[M, H, D]`` ->
-        ``[N, H, D]``."""
+        """Computes the attention along those edges, from queries ``[N, H, D]`` and from
+        keys and values ``[M, H, D]``. The result is ``[N, H, D]``."""
 
 
 class SegmentPattern(Pattern):
@@ -35,7 +35,8 @@ class SegmentPattern(Pattern):
 
     Args:
         queries: How many consecutive queries each segment has, ``[S]``.
-        keys: Likewise for the keys; each segment needs one. (default: ``queries``)
+        keys: How many consecutive keys each segment has, ``[S]``. A segment with
+            queries needs at least one. (default: ``queries``)
     """
 
     def __init__(self, queries: Tensor, keys: Tensor | None = None) -> None:

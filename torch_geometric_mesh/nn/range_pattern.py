@@ -4,19 +4,19 @@ from ..data import Tokens
 from .functional import Tile, tiled_attention
 from .pattern import Pattern, runs
 
-_ROWS = 128
-_WORTH_TILING = 768
+_ROWS = 128  # The number of queries in a tile.
+_WORTH_TILING = 768  # A mesh with up to this many tokens is one tile.
 
 
 class RangePattern(Pattern):
     """Each token sees the tokens within one of its geodesic ranges.
 
-    Tokens are in spatial order, so a run of them shares most of its keys. The fused
-    path gathers just those, and masks the pairs that are out of range.
+    Tokens are in spatial order, so consecutive ones share most of their keys. The fused
+    path gathers just those keys, and masks the pairs that are out of range.
 
     Args:
         tokens: ``data.tokens``.
-        scale: The number of the range.
+        scale: The index of the range among the ``ratios`` of ``GeodesicRadius``.
     """
 
     def __init__(self, tokens: Tokens, scale: int) -> None:

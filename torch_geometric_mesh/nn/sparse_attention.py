@@ -1,18 +1,15 @@
 import math
-from typing import Any
 
 import torch
 from torch import Tensor
-from torch_geometric.nn import MessagePassing
-from torch_geometric.nn.aggr import SumAggregation
 from torch_geometric.utils import softmax
 
-from ._basics import check_backend, glorot, watches_messages
+from ._basics import FusedMessagePassing, check_backend, glorot
 from ._edge_attention import can_attend, edge_attention
 from .pattern import Pattern
 
 
-class SparseAttention(MessagePassing):
+class SparseAttention(FusedMessagePassing):
     r"""Multi-head dot-product attention along the edges of any graph.
 
     .. math::
@@ -21,11 +18,13 @@ class SparseAttention(MessagePassing):
         \frac{\mathbf{q}_{ih} \cdot \mathbf{k}_{jh}}{\sqrt{C / H}} \Big)
         \mathbf{v}_{jh}
 
-    Edges run from key to query. A query without edges gets the output's bias.
-    Passing a message for each edge takes memory for edges x channels. Two fused paths
-    give the same values and gradients without them: one for a :class:`Pattern` in
-    place of ``edge_index``, and one for any edges on a CPU. Edges still get their
-    messages if a hook, an explainer, a subclass or ``torch.compile`` needs them.
+    Edges run from key to query. A query without edges gets the output layer's bias.
+
+    Passing a message along each edge takes memory for edges x channels. Two fused paths
+    give the same values and gradients without storing messages: one for a
+    :class:`Pattern` in place of ``edge_index``, and one for any ``edge_index`` on a
+    CPU. The second falls back to messages for hooks, explainers, subclasses that change
+    them, and ``torch.compile``.
 
     Args:
         channels: The size :math:`C` of inputs and outputs.
@@ -78,31 +77,12 @@ class SparseAttention(MessagePassing):
                 edge_index, query=query, key=key, value=value, size=size
             )
 
-        if can_attend(query, key, edge_index) and self._may_skip_messages():
+        may_fuse = can_attend(query, key, edge_index)
+        if may_fuse and self._may_skip_messages(SparseAttention):
             out = edge_attention(query, key, value, edge_index, scatter)
         else:
             out = scatter(query, key, value)
         return self.out(out.flatten(1).to(value.dtype))
-
-    def _may_skip_messages(self) -> bool:
-        steps = ('propagate', 'message', 'aggregate', 'update')
-        return (
-            self.backend == 'auto'
-            and self.flow == 'source_to_target'
-            and type(self.aggr_module) is SumAggregation
-            and all(
-                getattr(type(self), s) is getattr(SparseAttention, s) for s in steps
-            )
-            and not watches_messages(self)
-        )
-
-    def propagate(self, *args: Any, **kwargs: Any) -> Any:
-        # PyG generates this method for each class that lacks its own, which is slow.
-        return super().propagate(*args, **kwargs)
-
-    def __init_subclass__(cls, **kwargs: Any) -> None:
-        super().__init_subclass__(**kwargs)
-        cls.propagate = cls.propagate  # type: ignore[method-assign]
 
     def message(
         self,

@@ -4,22 +4,22 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 from torch.autograd.function import once_differentiable
-from torch_geometric.nn import MessagePassing
 
 from ..utils.arrays import Array, index_array, to_array
-from ._basics import check_backend
+from ._basics import FusedMessagePassing, check_backend, is_eager
 from ._conv_kernels import DEPTH, LANES, convolve, convolve_back
 
 
-class SurfaceConv(MessagePassing):
-    r"""A depthwise convolution whose filter is linear in each link's features.
+class SurfaceConv(FusedMessagePassing):
+    r"""A depthwise graph convolution whose filter is linear in the edge features.
 
     .. math::
         \mathbf{x}'_i = \sum_{j \to i} (\mathbf{e}_{ji}^\top \mathbf{W}) \odot
         \mathbf{x}_j
 
-    Channels can so learn to stop at creases, or to take a slope along the surface. On
-    a CPU and with 8 edge channels, one loop does it without a tensor of messages.
+    With a pyramid's edge features, a channel can thus learn to stop at creases, or to
+    take a derivative along the surface. On a CPU and with 8 edge channels, a compiled
+    loop computes the sum without storing the messages.
 
     Args:
         channels: The size :math:`C` of inputs and outputs.
@@ -57,13 +57,13 @@ class SurfaceConv(MessagePassing):
                 f'expected shapes [N, {width}], [2, E] and [E, {depth}], got '
                 f'{list(x.shape)}, {list(edge_index.shape)} and {list(edge_attr.shape)}'
             )
-        fits = x.is_cpu and depth == DEPTH and not edge_attr.requires_grad
-        return self.backend == 'auto' and fits
-
-    def propagate(self, *args: Any, **kwargs: Any) -> Any:
-        # For a class without its own, PyG writes one for TorchScript. That is slow,
-        # and leaves a file in the temporary folder.
-        return super().propagate(*args, **kwargs)
+        return (
+            is_eager(x)
+            and x.is_cpu
+            and depth == DEPTH
+            and not edge_attr.requires_grad
+            and self._may_skip_messages(SurfaceConv)
+        )
 
     def message(self, x_j: Tensor, edge_attr: Tensor) -> Tensor:
         return (edge_attr @ self.weight) * x_j
@@ -74,39 +74,35 @@ class SurfaceConv(MessagePassing):
         return f'{type(self).__name__}({options})'
 
 
-def link_arrays(
-    edge_index: Tensor, edge_attr: Tensor, size: int, dtype: torch.dtype
-) -> tuple[Array, ...]:
-    """The checked sources and targets, and the features, as the loops take them."""
-    source, target = index_array(edge_index, size, 'edge_index', 'nodes')
-    return source, target, to_array(edge_attr.to(dtype))
+def link_arrays(x: Tensor, edge_index: Tensor, edge_attr: Tensor) -> tuple[Array, ...]:
+    """Returns the edges' checked sources and targets, and their features in the type
+    of ``x``. The arrays share the tensors' memory, so an operator that keeps them must
+    also save the tensors: autograd then notices a change before the backward pass."""
+    source, target = index_array(edge_index, len(x), 'edge_index', 'nodes')
+    return source, target, to_array(edge_attr.to(x.dtype))
 
 
-@torch.compiler.disable
 def _fused(x: Tensor, weight: Tensor, edge_index: Tensor, edge_attr: Tensor) -> Tensor:
     dtype = torch.promote_types(x.dtype, torch.float32)
-    links = link_arrays(edge_index, edge_attr, len(x), dtype)
-    inputs = x.to(dtype), weight.to(dtype)
+    inputs, edges = (x.to(dtype), weight.to(dtype)), (edge_index, edge_attr)
     if spare := -x.size(1) % LANES:
         padded = (F.pad(value, (0, spare)) for value in inputs)
-        return _Convolve.apply(*padded, links)[:, :-spare].to(x.dtype)
-    return _Convolve.apply(*inputs, links).to(x.dtype)
+        return _Convolve.apply(*padded, *edges)[:, :-spare].to(x.dtype)
+    return _Convolve.apply(*inputs, *edges).to(x.dtype)
 
 
 class _Convolve(torch.autograd.Function):
     @staticmethod
-    def forward(
-        ctx: Any, x: Tensor, weight: Tensor, links: tuple[Array, ...]
-    ) -> Tensor:
-        ctx.save_for_backward(x, weight)
-        ctx.links, out = links, x.new_zeros(x.shape)
+    def forward(ctx: Any, x: Tensor, weight: Tensor, *edges: Tensor) -> Tensor:
+        ctx.save_for_backward(x, weight, *edges)
+        ctx.links, out = link_arrays(x, *edges), x.new_zeros(x.shape)
         convolve(to_array(x), to_array(weight), *ctx.links, out.numpy())
         return out
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        x, weight = ctx.saved_tensors
+        x, weight, _, _ = ctx.saved_tensors
         out = x.new_zeros(x.shape), weight.new_zeros(weight.shape)
         convolve_back(*map(to_array, (x, weight, *ctx.links, grad, *out)))
-        return *out, None
+        return *out, None, None

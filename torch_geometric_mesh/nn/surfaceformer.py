@@ -13,33 +13,40 @@ from .image_embedding import ImageEmbedding
 from .pair_attention import PairBlock
 from .texture_encoder import TextureEncoder
 
-_MAX_DEVIATIONS = 8
+_MAX_DEVIATIONS = 8  # Standardised features are clipped to this size.
 
 
 class SurfaceFormer(torch.nn.Module):
-    """A U-shaped network on a pyramid of any depth.
+    """A U-Net on ``data.pyramid``, which may have any number of levels.
 
-    The fine levels mix with their neighbours through :class:`SurfaceConv`, on the way
-    up and again on the way down. The coarse ones attend to each other through
-    :class:`PairAttention`. Only the few coarse nodes are wide, so a face costs little.
-    Call :meth:`fit_statistics` before training.
+    The encoder runs from the finest level to the coarsest, and the decoder back. On the
+    fine levels, nodes mix with their neighbours through :class:`SurfaceConv`; on the
+    coarsest, they attend to each other through :class:`PairAttention`. Only the few
+    coarse nodes have many channels, so the cost for each face is small. Call
+    :meth:`fit_statistics` before training.
 
     Args:
         out_channels: The number of classes.
-        pyramid_channels: The ``channels`` of ``ShapePyramid`` or ``ScenePyramid``.
-        in_channels: The columns of ``x``, which holds any further face features.
+        pyramid_channels: The number of features on each level: the ``channels`` of
+            ``ShapePyramid`` or ``ScenePyramid``, or ``CellPyramid.features`` for each
+            level.
+        in_channels: The number of columns of ``x``, which holds any further face
+            features.
         texture: The ``resolution`` of ``TextureSamples``, or 0 for no texture.
         channels: The width of each level, from the finest.
-        encoder_layers: The blocks on each level on the way up.
-        decoder_layers: The blocks on each level but the last on the way down.
+        encoder_layers: The number of the encoder's blocks on each level.
+        decoder_layers: The number of the decoder's blocks on each level but the
+            coarsest.
         heads: The number of attention heads.
-        dropout: The share of nodes whose own features are hidden in training.
-        noise: The deviation of training noise on the features above the finest level.
+        dropout: The share of nodes whose input embedding is dropped in training.
+        noise: The standard deviation of the noise that training adds to the
+            standardised features of all levels but the finest.
         backend: See :class:`SurfaceConv` and :class:`PairAttention`.
-        attention_levels: How many of the coarsest levels attend.
-        image_channels: The columns of ``image``, the features of an image encoder.
-        image_level: The level whose nodes they belong to.
-        image_dropout: The share of them that is hidden in training.
+        attention_levels: How many of the coarsest levels use attention.
+        image_channels: The number of columns of ``image``, the features of an image
+            encoder.
+        image_level: The level whose nodes the rows of ``image`` belong to.
+        image_dropout: The share of the image features that is dropped in training.
 
     Shapes:
         ``data.pyramid``, x ``[F, in_channels]``, texels ``[F, texture ** 2, 3]``,
@@ -111,7 +118,7 @@ class SurfaceFormer(torch.nn.Module):
         x: Tensor | None = None,
         image: Tensor | None = None,
     ) -> None:
-        """Takes the inputs' scaling from a batch of training samples."""
+        """Fits the standardisation of the inputs to a batch of training samples."""
         for scaler, features in zip(self.scalers, self._inputs(pyramid, x)):
             scaler.fit(features)  # type: ignore[operator]
         if self.image is not None and image is not None:

@@ -8,7 +8,7 @@ from ..geometry.rasterize import sample_lattice
 
 
 class TextureEncoder(torch.nn.Module):
-    r"""Embeds each face's ``texels``, whichever corner comes first.
+    r"""Embeds each face's ``texels``, independently of the order of its corners.
 
     .. math::
         \mathbf{h} = \mathrm{MLP} \Big( \bar{\mathbf{c}} \,\Big\Vert\, \frac{1}{6}
@@ -20,7 +20,7 @@ class TextureEncoder(torch.nn.Module):
 
     Args:
         out_channels: The size of the embedding.
-        resolution: That of ``TextureSamples``.
+        resolution: The ``resolution`` of ``TextureSamples``.
         num_filters: The number of patterns.
 
     Shapes:
@@ -55,7 +55,8 @@ class TextureEncoder(torch.nn.Module):
             raise ValueError(
                 f"'texels' must have shape [F, {shape[0]}, 3], got {list(texels.shape)}"
             )
-        # Turning and centring the few filters spares doing so to the many faces.
+        # Permuting and centring the few filters spares doing so for every face. The
+        # constants below bring colours of 0..255 and responses to a size of about 1.
         turned = (self.filters - self.filters.mean(1, keepdim=True))[:, self.orders]
         mean = (
             torch.eye(3, dtype=turned.dtype, device=turned.device).repeat(1, shape[0])

@@ -18,7 +18,7 @@ class TransformerBlock(torch.nn.Module):
         channels: The size :math:`C` of inputs and outputs.
         heads: The number of attention heads.
         backend: See :class:`SparseAttention`.
-        mlp_ratio: The MLP's width over ``channels``.
+        mlp_ratio: The MLP's hidden width as a multiple of ``channels``.
         dropout: Applied to each sub-layer's output.
         norm_first: Whether the norms come before the sub-layers.
 
@@ -59,7 +59,7 @@ class TransformerBlock(torch.nn.Module):
         )
 
     def around(self, x: Tensor, attend: Callable[[Tensor], Tensor]) -> Tensor:
-        """The block, with ``attend`` as its attention."""
+        """Runs the block on ``x``, with the function ``attend`` as its attention."""
         x = x + self.dropout(attend(self.norm1(x) if self.norm_first else x))
         if self.norm_first:
             return x + self.dropout(self.mlp(self.norm2(x)))
