@@ -80,3 +80,9 @@ def test_ridges_can_be_ignored_whatever_the_winding(is_valley):
     out = cleaned(mesh, rows((z > 0.07).long()), reach=6, concave=True)
     moved = (out.argmax(1) == (z > 0))[(z > 0) & (z < 0.07)].float().mean()
     assert moved > 0.7 if is_valley else moved < 0.3
+
+
+def test_colours_need_three_channels():
+    pos, face = torch.eye(3), torch.tensor([[0], [1], [2]])
+    with pytest.raises(ValueError, match=r"'color' must have shape \[F, 3\]"):
+        clean_probabilities(pos, face, torch.ones(1, 2) / 2, color=torch.zeros(1, 1))

@@ -10,19 +10,20 @@ from ..utils.kernel import kernel
 from ._vectors import cross, dot, offset, row
 
 _MAX_VALENCE = 64  # A larger fan is left alone, or its cost would be quadratic.
-_MIN_COSINE = 0.3  # Of the angle by which a face may turn in one collapse.
-_SLIVER = 0.05
+_MIN_COSINE = 0.3  # The cosine of the largest turn of a face's normal in one collapse.
+_SLIVER = 0.05  # A face is a sliver if its height is below about this times its length.
 
 
 class Work(NamedTuple):
     """A mesh that is being simplified.
 
     Attributes:
-        pos: ``[V, 3]``, about the origin.
-        corners: ``[F, 3]``.
-        heir: For a face that is gone, one that was beside it; -1 for the others.
-        quadric: For each vertex xx, yy, zz, xy, yz, zx, x, y, z, 1 and the area.
-        on_rim: Whether a vertex ends an edge that has not exactly two faces.
+        pos: The vertices, centred on the origin, ``[V, 3]``.
+        corners: Each face's current vertices, ``[F, 3]``.
+        heir: For a removed face, a face that was next to it; -1 for the others.
+        quadric: For each vertex, the coefficients of xx, yy, zz, xy, yz, zx, x, y, z
+            and 1 in its error, and then the area of its faces: ``[V, 11]``.
+        on_rim: Whether a vertex lies on a boundary or non-manifold edge.
         cost: A lower bound on the error of removing each vertex; -1 if unknown.
     """
 
@@ -36,7 +37,8 @@ class Work(NamedTuple):
 
 @kernel
 def vertex_fans(corners: Array, faces: Array, size: int) -> tuple[Array, Array]:
-    """``ptr`` and ``fan``: of ``faces``, vertex v has ``fan[ptr[v]:ptr[v + 1]]``."""
+    """Lists which of ``faces`` meet at each of ``size`` vertices. Returns ``ptr`` and
+    ``fan``: vertex ``v`` has the faces ``fan[ptr[v]:ptr[v + 1]]``."""
     ptr, fan = np.zeros(size + 2, np.int32), np.empty(3 * len(faces), np.int32)
     for f in faces:
         for k in range(3):
@@ -52,7 +54,8 @@ def vertex_fans(corners: Array, faces: Array, size: int) -> tuple[Array, Array]:
 
 @kernel
 def add_quadrics(work: Work, faces: Array, rim: Array, evenness: float) -> None:
-    """Sums the planes of ``faces``, and planes upright on the sides in ``rim``."""
+    """Adds the planes of ``faces`` to their vertices' quadrics. Each side in ``rim``
+    adds a plane perpendicular to its face, which keeps the boundary in place."""
     pos, corners, _, quadric, on_rim, _ = work
     for f in faces:
         normal = _normal(pos, corners[f, 0], corners[f, 1], corners[f, 2])
@@ -93,8 +96,8 @@ def collapse_pass(
 ) -> None:
     """Moves the vertices in ``order`` onto neighbours until ``excess`` faces are gone.
 
-    None may cost more than the last one's estimate. A vertex that has received another
-    waits for the next pass, since its fan is out of date.
+    No collapse may cost more than the estimate for the last vertex in ``order``. The
+    target of a collapse waits for the next pass, since its fan is out of date.
     """
     pos, corners, heir, quadric, on_rim, cost = work
     limit = cost[order[-1]]
@@ -189,7 +192,8 @@ def _keeps_form(
     v: int,
     tolerance: float,
 ) -> bool:
-    """Whether no face would fold over, become a sliver or leave its plane."""
+    """Whether moving ``u`` onto ``v`` lets no face fold over, become a sliver or leave
+    its plane by more than ``tolerance``."""
     for i in range(ptr[u], ptr[u + 1]):
         a, b = _others(corners, fan[i], u)
         if heir[fan[i]] >= 0 or v in (a, b):
@@ -198,7 +202,7 @@ def _keeps_form(
         before, after = offset(pos, a, pos, u), offset(pos, a, pos, v)
         old, new = cross(base, before), cross(base, after)
         old2, new2, turn = dot(old, old), dot(new, new), dot(old, new)
-        # Squares of the ratio of height to length.
+        # The squared ratio of the face's height to its length, before and after.
         was = old2 / (dot(base, base) + dot(before, before) + 1e-100) ** 2
         will = new2 / (dot(base, base) + dot(after, after) + 1e-100) ** 2
         if was > 1e-12 and (
@@ -221,9 +225,10 @@ def _survivor(
     v: int,
     on_rim: Array,
 ) -> int:
-    """A face that outlives the collapse, or -1 if the topology would change:
-    the two may have no common neighbour but those across their edge. ``mark`` is 1 at
-    the neighbours of ``u``."""
+    """Returns a face that remains after the collapse of ``u`` onto ``v``, or -1 if the
+    topology would change. The link condition must hold: the only common neighbours of
+    the two are the vertices opposite their edge. ``mark`` is 1 at ``u``'s
+    neighbours."""
     shared, common, others, survivor = 0, 0, 0, -1
     for end in (v, u):
         for i in range(ptr[end], ptr[end + 1]):

@@ -16,8 +16,10 @@ class Factor:
     def __init__(self, matrix: sp.sparray) -> None:
         upper = sp.csc_matrix(sp.triu(matrix))
         lower, self.diagonal, self.order = qdldl.Solver(upper, upper=True).factors()
-        if not (self.diagonal > 0).all():  # qdldl itself does not say.
-            raise ValueError('the mesh is too degenerate: its Laplacian has no factor')
+        if not (self.diagonal > 0).all():  # qdldl does not report this itself.
+            raise ValueError(
+                'the mesh is too degenerate: its Laplacian cannot be factorised'
+            )
         self.lower = lower.indptr, lower.indices, lower.data
 
     def solve(self, columns: Array) -> Array:

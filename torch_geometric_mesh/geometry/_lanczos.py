@@ -6,8 +6,8 @@ from torch import Tensor
 from ..utils.arrays import Array
 from ._factor import Factor
 
-_BLOCK = 16
-_RESIDUAL = 2e-3  # An eigenvalue's error is about its square.
+_BLOCK = 16  # The number of vectors that each Lanczos step adds.
+_RESIDUAL = 2e-3  # The relative residual to reach. Eigenvalues err by about its square.
 
 
 def lowest_eigenpairs(
@@ -71,10 +71,11 @@ def _block_lanczos(
 
 
 def _extend(basis: Tensor, used: int, block: Tensor) -> tuple[Tensor, Tensor]:
-    """Appends what is new in the columns of ``block``. Returns their parts along the
-    old rows, and along the new ones."""
+    """Orthonormalises the columns of ``block`` against the first ``used`` rows of
+    ``basis``, and appends them. Returns their coefficients on the old rows and on the
+    new."""
     along = block.new_zeros(_BLOCK, used)
-    # Nearly all of a block lies along the last two; the rest is rounding.
+    # A block lies along the last two blocks of the basis, apart from rounding errors.
     for first in (max(used - 2 * _BLOCK, 0), 0):
         part = basis[first:used] @ block
         block.addmm_(basis[first:used].T, part, alpha=-1)

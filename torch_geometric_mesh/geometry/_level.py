@@ -1,4 +1,4 @@
-"""A surface as a graph of pieces: its faces, or patches of them."""
+"""One level of a pyramid: a graph whose nodes, or *pieces*, are faces or patches."""
 
 from typing import NamedTuple
 
@@ -11,19 +11,21 @@ from .adjacency import side_neighbors
 
 
 class Level(NamedTuple):
-    """``N`` pieces and ``E`` directed links. Means are by area, and all is float32.
+    """``N`` pieces and the ``E`` directed links between those that share an edge. Means
+    are weighted by area, and all real numbers are float32.
 
     Attributes:
         area: ``[N]``, never 0.
-        faces: How many each piece has, ``[N]``.
-        center: ``[N, 3]``.
+        faces: The number of faces in each piece, ``[N]``.
+        center: The centroid, ``[N, 3]``.
         normal: The mean unit normal, ``[N, 3]``; shorter where a piece is curved.
         spread: The covariance of its points as xx, yy, zz, xy, yz, zx: ``[N, 6]``.
         ptr: Piece ``i`` has the links ``ptr[i]:ptr[i + 1]``.
         other: The piece that each link leads to, ``[E]``.
-        border: The length that the two share, ``[E]``.
-        bend: The mean distance between the unit normals on the border's two sides,
-            ``[E, 2]``: negative where it is concave, and then without a sign.
+        border: The length of the border between the link's two pieces, ``[E]``.
+        bend: How sharply the surface bends at that border: the mean distance between
+            the unit normals on its two sides, ``[E, 2]``. Column 0 counts concave bends
+            as negative, and column 1 has no sign.
     """
 
     area: Array

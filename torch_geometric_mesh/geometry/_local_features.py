@@ -1,4 +1,4 @@
-"""What a piece of surface looks like, and how it lies to its neighbours."""
+"""The local features of pieces and links. docs/features.md defines each column."""
 
 import math
 
@@ -14,10 +14,12 @@ from ._vectors import cross, dot, f32, length, offset, row
 def piece_features(
     level: Level, coarse: Level, parent: Array, up: int, unit: float
 ) -> Array:
-    """``[N, 15]``, and three more columns along the axis ``up`` unless that is -1.
+    """Returns the features of the pieces of ``level``, ``[N, 15]``.
 
-    They are: two sizes, in ``unit``; three ratios of form; the place within the
-    parent; the bends at the border; its length; the number of neighbours.
+    Columns 0-1 are sizes, multiplied by ``unit``; 2-4 describe the form; 5-7 the
+    position in the ``parent`` in ``coarse``; 8-12 the bends at the border; 13 is the
+    border's length, and 14 the number of neighbours. Unless the vertical axis ``up`` is
+    -1, three more columns describe slope, vertical extent and height.
     """
     area, _, center, normal, spread, ptr, _, border, bend = level
     centers, normals, spreads = coarse[2:5]
@@ -53,11 +55,13 @@ def piece_features(
 
 @kernel
 def link_features(level: Level, up: int, flat: float) -> Array:
-    """``[E, 8]``, each about 1 in size and then divided by the number of neighbours.
+    """Returns the features of the links of ``level``, ``[E, 8]``.
 
-    They are: 1; the border's share; its bend; whether that is below ``flat``; the
-    ratio of areas; the neighbour's rise over the piece's plane; the turn of the mean
-    normal; and the step along the axis ``up``, or with -1 away from the origin.
+    Each is scaled to a size of about 1 over the piece's number of neighbours. The
+    columns are: 1; the link's share of the border; the bend at the border; whether the
+    bend is below ``flat``; the relative difference in area; the neighbour's rise above
+    the piece's plane; the change of the mean normal; and the step along the axis
+    ``up``, or away from the origin if that is -1.
     """
     area, _, center, normal, _, ptr, other, border, bend = level
     out = np.empty((len(other), 8), f32)
@@ -85,8 +89,10 @@ def link_features(level: Level, up: int, flat: float) -> Array:
 
 @kernel
 def corner_features(pos: Array, face: Array, level: Level) -> Array:
-    """``[F, 15]``. For each corner, from the sharpest: its angle; and of its vertex
-    the valence, angle defect, relative face size and turn of the normal."""
+    """Returns five features for each corner of each face, sharpest corner first,
+    ``[F, 15]``: the corner's angle, and at its vertex the number of faces, the sum of
+    their angles less 2 pi, their mean area over this face's, and the deviation of their
+    normals."""
     area, normal = level.area, level.normal
     angle = np.empty((len(area), 3), f32)
     around, facing = np.zeros((len(pos), 3), f32), np.zeros((len(pos), 3), f32)
@@ -119,11 +125,15 @@ def corner_features(pos: Array, face: Array, level: Level) -> Array:
 def pair_features(
     level: Level, near: Array, up: int, geodesic: Array, skew: Array
 ) -> Array:
-    """``[N, K, 8]``: how each piece lies to its ``near`` ones ``[N, K]``.
+    """Returns features of each piece and each of its ``near`` pieces ``[N, K]``, as
+    ``[N, K, 8]``.
 
-    All get a nearness and three angles. Along an axis ``up``, the rest are distance,
-    ratio of areas and two rises. With -1, they are ``geodesic`` and straight distance,
-    their ratio, and the hand with which the pair turns about ``skew``.
+    Column 0 is a distance, 1 a nearness, and 3-5 are cosines between the two normals
+    and the offset. In a scene, with the vertical axis ``up``, column 2 is the
+    difference in area, and 6-7 are the difference in height. In a shape, where ``up``
+    is -1, the distance is ``geodesic``, column 2 is the straight distance and 6 the
+    ratio of the two. Column 7 is then the triple product of the two centres and the
+    direction ``skew``, which changes sign in a mirror image.
     """
     area, _, center, normal = level[:4]
     out = np.empty((*near.shape, 8), f32)

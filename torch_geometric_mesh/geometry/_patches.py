@@ -7,17 +7,19 @@ from ..utils.kernel import kernel
 from ._level import Level
 from ._vectors import f32, length, offset
 
-_CREASE_COST = 6.0
+_CREASE_COST = 6.0  # A step costs its length times 1 + this x the bend that it crosses.
 
 
 def grow_patches(
     level: Level, weight: Array, count: int, rng: np.random.Generator
 ) -> tuple[Array, int]:
-    """Each piece's patch, and the number of patches, which is at most ``count``.
+    """Returns each piece's patch, and the number of patches, which is at most
+    ``count``.
 
     Seeds lie at equal steps of ``weight`` along a space-filling curve. Patches grow
-    from them along the surface, slowly across creases, and then once more from their
-    middles. An island without a seed joins the patch of its stretch of the curve.
+    from the seeds along the surface, slowly across creases, and are then grown again
+    from their centres. A component without a seed joins the patch of the preceding seed
+    on the curve.
     """
     frame = np.linalg.qr(rng.standard_normal((3, 3)))[0]
     order = np.sort(_curve(level.center, frame, rng.random(3))) & 0xFFFFFFF
@@ -58,6 +60,8 @@ def _curve(center: Array, frame: Array, shift: Array) -> Array:
 def _sow(
     order: Array, weight: Array, step: float, phase: float, parent: Array, seeds: Array
 ) -> int:
+    """Places a seed after each ``step`` of weight along ``order``, and gives each piece
+    the preceding seed as its ``parent``. Returns the number of seeds."""
     count, walked = 0, phase * step
     for i in order:
         walked += weight[i]
@@ -82,7 +86,8 @@ def _costs(level: Level, noise: Array) -> Array:
 
 @kernel
 def _grow(ptr: Array, other: Array, cost: Array, seeds: Array, parent: Array) -> None:
-    """Shortest paths from all seeds; over so few steps, a queue beats a heap."""
+    """Gives each piece the seed with the shortest path to it as its ``parent``. The
+    paths have so few steps that a queue is faster than a heap."""
     size = len(parent)
     distance = np.full(size, np.inf)
     queue, waiting = np.empty(size + 1, np.int64), np.zeros(size, np.bool_)
@@ -105,6 +110,7 @@ def _grow(ptr: Array, other: Array, cost: Array, seeds: Array, parent: Array) ->
 def _center_seeds(
     center: Array, weight: Array, noise: Array, parent: Array, seeds: Array
 ) -> None:
+    """Moves each seed to the piece that is nearest to its patch's centre."""
     total = np.zeros((len(seeds), 4))
     for i, p in enumerate(parent):
         for k in range(3):

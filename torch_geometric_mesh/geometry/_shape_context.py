@@ -1,4 +1,5 @@
-"""Where each patch lies in a whole shape of unit area, whatever its pose."""
+"""Features of where each patch lies in a whole shape of unit area. They do not depend
+on the pose; docs/features.md defines each column."""
 
 import math
 
@@ -9,15 +10,15 @@ from ..utils.kernel import kernel, vector_kernel
 from ._level import Level
 from ._vectors import f32, length, offset
 
-_MAX_SWEEPS = 30
+_MAX_SWEEPS = 30  # The limit on Bellman-Ford's passes over the patches.
 _UNREACHED = 1e9
 
 
 def shape_context(
     patches: Level, regions: Level, parent: Array
 ) -> tuple[Array, Array, Array]:
-    """Features of the patches ``[P, 23]``, the geodesic distances between regions
-    ``[R, R]``, and the direction in which the shape is skewed ``[1, 3]``."""
+    """Returns the patches' features ``[P, 23]``, the geodesic distances between regions
+    ``[R, R]``, and the direction of the shape's third moment, its skew, ``[1, 3]``."""
     share, place = regions.area / regions.area.sum(), regions.center
     moment = (place.T * share) @ place
     size = np.trace(moment) + f32(1e-12)
@@ -44,8 +45,10 @@ def shape_context(
 
 
 def _moments(place: Array, normal: Array, moment: Array, skew: Array) -> Array:
-    """Products with the shape's moments. They hold the coordinates on its principal
-    axes, but do not jump where two axes swap or one flips."""
+    """Returns products of each patch's position and normal with the shape's second
+    ``moment`` and its ``skew``, ``[P, 9]``. They carry the same information as
+    coordinates on the principal axes, but do not jump when two axes swap or one
+    flips."""
     turned, radius = place @ moment, np.linalg.norm(place, axis=1) + 1e-6
     side = np.cross(skew, moment @ skew)
     columns = [
@@ -71,7 +74,8 @@ def _add_rows(rows: Array, index: Array, out: Array) -> None:
 
 @vector_kernel
 def _distances(patches: Level, place: Array, parent: Array) -> Array:
-    """From each patch to each region along links, by Bellman-Ford on all at once."""
+    """Returns the length of the shortest path from each patch to each region's centre,
+    ``[P, R]``, by Bellman-Ford for all regions at once."""
     center, _, _, ptr, other = patches[2:7]
     size, count = len(center), len(place)
     out, best = np.full((size, count), f32(_UNREACHED)), np.empty(count, f32)
@@ -97,7 +101,7 @@ def _distances(patches: Level, place: Array, parent: Array) -> Array:
             break
     for i in range(size):
         for c in range(count):
-            if out[i, c] > _UNREACHED / 2:  # Another island: a detour through space.
+            if out[i, c] > _UNREACHED / 2:  # No path: take a detour through space.
                 out[i, c] = 0.1 + 1.5 * length(offset(center, i, place, c))
     return out
 
@@ -106,9 +110,14 @@ def _distances(patches: Level, place: Array, parent: Array) -> Array:
 def _reach(
     points: Array, normal: Array, targets: Array, share: Array, distance: Array
 ) -> Array:
-    """``[P, 11]``: mean, deviation and maximum of the geodesic distance; mean straight
-    distance; the area within three geodesic ranges and one straight one; which side
-    that lies on; and the curvatures of the largest balls outside and inside."""
+    """Returns features of each patch's distances to the regions, ``[P, 11]``.
+
+    Columns 0-2 are the mean, standard deviation and maximum of the geodesic distance,
+    and 3 is the mean straight distance. Columns 4-6 are the area within three geodesic
+    ranges, and 7 that within a straight range. Column 8 is the mean height of that last
+    area above the patch's plane. Columns 9-10 are half the curvatures of the largest
+    empty balls that touch the patch from outside and from inside.
+    """
     out, one = np.empty((len(normal), 11), f32), f32(1)
     for i in range(len(normal)):
         a, b, c = points[0, i], points[1, i], points[2, i]

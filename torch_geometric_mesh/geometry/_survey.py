@@ -1,6 +1,7 @@
-"""A sample of a surface, and the measures of it that tell how a scene stands.
+"""Points sampled from a surface, and the measurements on them from which a scene's
+vertical is found, and a scene is told from a shape.
 
-None of them depends on windings, on the unit, or on how the surface is cut up.
+None of the measurements depends on windings, on the unit, or on the triangulation.
 """
 
 import math
@@ -14,21 +15,22 @@ from .faces import face_crosses
 from .pieces import vertex_pieces
 from .sites import sites_of_pieces
 
-_SAMPLES = 12_000
-_CELLS = 700
-_RIM_POINTS = 192
+_SAMPLES = 12_000  # The number of points.
+_CELLS = 700  # About so many squares make up the height maps of stance().
+_RIM_POINTS = 192  # The number of directions in which the outline is sampled.
 
 
 class Survey(NamedTuple):
-    """The main site of a mesh, centred, in units of its root-mean-square radius.
+    """A sample of a mesh's largest site (see :func:`find_sites`). It is centred, and
+    its unit of length is the site's root-mean-square radius.
 
     Attributes:
-        center: Its centre in the mesh's coordinates, ``[3]``.
-        radius: The unit, in that of the mesh.
-        area: Its area.
+        center: The site's centre in the mesh's coordinates, ``[3]``.
+        radius: The site's radius, in the mesh's unit.
+        area: The site's area, in units of the squared radius.
         points: Points spread evenly by area, in random order, ``[N, 3]``.
         normals: Their unit normals as stored, ``[N, 3]``.
-        vertices: ``[V, 3]``.
+        vertices: The site's vertices, ``[V, 3]``.
     """
 
     center: Array
@@ -40,7 +42,7 @@ class Survey(NamedTuple):
 
 
 def survey(pos: Array, face: Array) -> Survey | None:
-    """Samples a mesh, unless it has no area."""
+    """Samples a mesh. Returns ``None`` if it has no area."""
     cross = face_crosses(pos, face)
     area = np.linalg.norm(cross, axis=0) / 2
     if not area.any():
@@ -81,22 +83,26 @@ def plane_normals(normals: Array, count: int = 3) -> Array:
 
 
 def frame_about(axis: Array, points: Array) -> Array:
-    """Two axes across ``axis`` that follow the points' spread, and then that."""
+    """Returns an orthonormal frame as rows: the points' two principal axes
+    perpendicular to ``axis``, and then ``axis``."""
     across = np.linalg.svd(axis[None])[2][1:]
     return np.vstack([principal_axes(points @ across.T) @ across, axis])
 
 
 class Stance(NamedTuple):
-    """How a surface lies along an axis. Shares are of its footprint.
+    """How much a surface looks like a scene if a given axis is taken as its vertical.
 
     Attributes:
-        footprint: The share of the surface's area that it covers.
-        floor: The share in which its lowest points form smooth, level ground.
+        footprint: The area that the surface covers seen along the axis, over its own
+            area.
+        floor: The share of the footprint in which the lowest points form smooth, level
+            ground.
         ceiling: The same for its highest points.
         rise: Positive where things stick up from a smooth bottom, and negative where
             they hang from a smooth top.
-        peaks: How far peaks outweigh pits, in standard errors.
-        settled: How far what lies between the two is nearer the bottom, -1 to 1.
+        peaks: How far peaks outweigh pits in the height map, in standard errors.
+        settled: Positive if the surface between floor and ceiling lies nearer to the
+            floor, as furniture does; from -1 to 1.
     """
 
     footprint: float
@@ -149,7 +155,8 @@ def stance(sample: Survey, axis: Array) -> Stance:
 
 
 def _lowest_near(grid: Array, window: int) -> Array:
-    """The least value in the square of an odd side about each cell."""
+    """Returns the minimum over the square of the odd side ``window`` around each
+    cell."""
     for _ in range(2):
         rows = np.arange(-(window // 2), len(grid) + window // 2)
         grid = sliding_window_view(grid.take(rows, 0, mode='clip'), window, 0).min(2).T
@@ -174,10 +181,11 @@ def _peaks(place: Array, height: Array, cell: Array, shape: tuple) -> float:
 
 
 def cut_planes(sample: Survey, axis: Array) -> Array:
-    """The normals of the planes, roughly along ``axis``, that the outline was cut with.
+    """Returns the normals of the planes, roughly parallel to ``axis``, in which the
+    surface's outline lies, ``[K, 3]``.
 
-    The borders of a tile lie in such planes. A straight border lies in many, and so
-    gives none.
+    A tile was cut out along such planes. A border that is a straight line lies in many
+    planes, and so gives none.
     """
     rim = sample.vertices[_outline(sample.vertices, frame_about(axis, sample.points))]
     if len(rim) < 24:
@@ -199,7 +207,8 @@ def cut_planes(sample: Survey, axis: Array) -> Array:
 
 
 def _outline(points: Array, frame: Array) -> Array:
-    """The farthest point in each direction across the frame's last axis."""
+    """Returns the index of the farthest point in each direction perpendicular to the
+    frame's last axis."""
     x, y = frame[:2] @ points.T
     reach = x * x + y * y
     turn = x / (np.abs(x) + np.abs(y)).clip(1e-300) + 1  # It grows with the angle.
@@ -212,12 +221,13 @@ def _outline(points: Array, frame: Array) -> Array:
 
 
 def wall_evidence(normals: Array, ups: Array) -> Array:
-    """How well each direction does as the vertical of the steep surfaces.
+    """Scores each direction in ``ups`` ``[K, 3]`` as the vertical of the steep
+    surfaces.
 
-    What stands upright leans alike to opposite sides, so its normals lie alike above
-    and below the horizon. The result is the share of the area for which that holds, in
-    the compass direction with least of it: a single slope proves nothing. Walls that
-    all face one way count only together with exactly level floors.
+    On upright things such as walls and trees, the normals are distributed symmetrically
+    about the horizon. The score is the share of the area for which that holds, in the
+    compass direction where it is least, because a single slope proves nothing. Walls
+    that all face one way count only together with exactly level floors.
     """
     normals = np.ascontiguousarray(normals.T, np.float32)
     level, counts = map(np.array, zip(*(_leanings(normals, up) for up in ups.tolist())))

@@ -20,11 +20,12 @@ def find(parent: Array, flip: Array, i: int) -> tuple[int, bool]:
 
 
 def join_sets(size: int, a: Array, b: Array, differ: Array) -> tuple[Array, Array]:
-    """Joins item ``a[i]`` to ``b[i]``, in order.
+    """Joins item ``a[i]`` to ``b[i]``, in order, among ``size`` items.
 
     Returns:
-        Each item's set, numbered from 0, and a flag that differs between two linked
-        items just where ``differ`` says so, unless earlier links rule that out.
+        Each item's set, numbered from 0, and a boolean for each item. The booleans of
+        ``a[i]`` and ``b[i]`` differ exactly if ``differ[i]``, unless that contradicts
+        earlier links.
     """
     parent, flip = np.arange(size, dtype=np.int32), np.zeros(size, bool)
     number = np.empty(size, np.int64)

@@ -10,7 +10,8 @@ from ..utils.kernel import kernel
 if TYPE_CHECKING:
     from torch import Tensor
 
-MAX_NEIGHBORS = 16  # Across one side. It is even, so that links run both ways.
+# The most faces that are linked across one side. It is even, so links run both ways.
+MAX_NEIGHBORS = 16
 
 
 def edge_fans(face: Array) -> tuple[Array, Array]:
@@ -26,7 +27,8 @@ def edge_fans(face: Array) -> tuple[Array, Array]:
 
 
 def open_sides(face: Array, side: Array, ptr: Array) -> tuple[Array, Array, Array]:
-    """The face and the two ends of each side that is alone in its edge's fan."""
+    """Returns the face, the start vertex and the end vertex of each boundary side.
+    ``side`` and ``ptr`` come from :func:`edge_fans`."""
     f, k = np.divmod(side[ptr[:-1][np.diff(ptr) == 1]], 3)
     return f, face[k, f], face[(k + 1) % 3, f]
 
@@ -34,8 +36,8 @@ def open_sides(face: Array, side: Array, ptr: Array) -> tuple[Array, Array, Arra
 def side_neighbors(face: Array) -> tuple[Array, Array]:
     """Lists the faces across each side, numbered as in :func:`edge_fans`.
 
-    Where a side has more than 16, it gets the 8 before and the 8 after it in a ring
-    of the edge's faces, so that the list grows only as the mesh does.
+    A side with more than 16 neighbours gets the 8 before and the 8 after it in a cyclic
+    order of the edge's faces, so that the list stays linear in the mesh's size.
 
     Returns:
         ``start`` and ``other``: side ``s`` has ``other[start[s]:start[s + 1]]``.
@@ -66,7 +68,8 @@ def adjacent_faces(face: Array) -> Array:
 
 @kernel
 def _fans(face: Array, size: int) -> tuple[Array, Array]:
-    """Sorts the sides by their lower vertex, and numbers each one's higher ones."""
+    """Sorts the sides by their lower vertex, and numbers the edges from each such
+    vertex."""
     start = np.zeros(size + 2, np.int32)
     for f in range(face.shape[1]):
         for k, m in ((0, 1), (1, 2), (2, 0)):
@@ -126,7 +129,8 @@ def _side_neighbors(side: Array, ptr: Array, num_faces: int) -> tuple[Array, Arr
 
 @kernel
 def _sort_neighbors(start: Array, other: Array, out: Array) -> int:
-    """An insertion sort for each face, which leaves out repeats and the face."""
+    """Sorts each face's neighbours by insertion, leaving out repeats and the face
+    itself. Returns the number of pairs in ``out``."""
     count = 0
     for f in range(len(start) // 3):
         begin = count

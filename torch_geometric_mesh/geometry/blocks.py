@@ -10,9 +10,9 @@ class Block(NamedTuple):
     """A rectangle of the ground plane, as its lowest and highest x and y, ``[2, 2]``.
 
     Attributes:
-        core: The part that it answers for. Cores do not overlap.
+        core: The rectangle for which the block gives results. Cores do not overlap.
         window: The core and a margin around it.
-        index: The boxes that reach into the window.
+        index: The indices of the boxes that reach into the window.
     """
 
     core: Array
@@ -29,8 +29,9 @@ class Block(NamedTuple):
 def plan_blocks(
     low: Array, high: Array, side: int, margin: int, step: int = 1
 ) -> Iterator[Block]:
-    """Covers boxes with blocks of at most ``side``, whose borders are multiples of
-    ``step``. Empty ground gets no block, so distant sites cost nothing extra.
+    """Covers the given boxes with blocks whose cores are at most ``side`` wide, and
+    have their borders at multiples of ``step``. Empty ground gets no block, so distant
+    sites cost nothing extra.
 
     Shapes:
         low, high ``[2, N]``: the boxes' x and y

@@ -1,4 +1,7 @@
-"""A hierarchy of cells, each level with twice the side of the one below."""
+"""A hierarchy of cells, each level with twice the side of the one below.
+
+docs/features.md defines each column of the nodes and of the edges.
+"""
 
 import math
 
@@ -25,13 +28,13 @@ NUM_FEATURES = 19
 
 
 def cell_pyramid(cells: Cells, depth: int, turn: Array) -> list[dict[str, Array]]:
-    """The fields of ``depth`` levels, starting from ``cells``, which are sorted.
+    """Returns the fields of a ``PyramidLevel`` for each of ``depth`` levels.
 
     Args:
-        cells: The finest level.
+        cells: The finest level, sorted by key.
         depth: The number of levels.
-        turn: A ``[2, 2]`` matrix for the offsets between neighbours. They are all that
-            has a direction in the ground plane.
+        turn: A ``[2, 2]`` rotation or reflection for the horizontal offsets between
+            neighbours. No other feature depends on a horizontal direction.
     """
     levels = []
     for number in range(depth):
@@ -91,8 +94,9 @@ def _add_children(
 
 @kernel
 def _neighbors(key: Array) -> Array:
-    """Links to each cell from those in the 27 cubes around it. In sorted keys, each of
-    the nine columns lies ahead of where it lay for the cell before."""
+    """Returns the edges to each cell from the other cells in the 3 x 3 x 3 cubes around
+    it. Keys are sorted, so the search in each of the nine columns only moves
+    forward."""
     most = 56 * len(key)
     source, target = np.empty(most, np.int32), np.empty(most, np.int32)
     start, count = np.zeros(9, np.int64), 0
@@ -118,9 +122,9 @@ def _neighbors(key: Array) -> Array:
 def _features(
     center: Array, stats: Array, centers: Array, parent: Array, size: float
 ) -> Array:
-    """Slope, spread of normals, vertical extent, thickness, height within the parent,
-    colour, its deviation and share, the strength of the grain, how far the grain and
-    the slopes keep to one direction, four heights, and the faces' own values."""
+    """Returns the nodes' features. Columns 0-4 describe the surface's form, 5-11 its
+    colour, 12-13 its brightness gradients, 14 the alignment of its slopes, and 15-18
+    its heights. The means of the faces' own features follow."""
     out = np.empty((len(stats), NUM_FEATURES + stats.shape[1] - EXTRA), np.float32)
     for i in range(len(stats)):
         agreement = thickness = grain = 0.0
@@ -157,8 +161,9 @@ def _link_features(
     turn: Array,
     size: float,
 ) -> Array:
-    """1; the size of the rise; the offsets x and y; the rise; x^2 - y^2 and 2xy; and
-    the likeness in colour. Each is weighted by the neighbour's share of the area."""
+    """Returns the edges' features: 1; the size of the rise; the offsets x and y; the
+    rise; x^2 - y^2; 2xy; and the similarity in colour. Each is multiplied by the
+    neighbour's share of the area of all neighbours."""
     out, total = np.empty((edge_index.shape[1], 8), np.float32), np.zeros_like(area)
     for e in range(len(out)):
         total[edge_index[1, e]] += area[edge_index[0, e]]

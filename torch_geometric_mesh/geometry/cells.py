@@ -16,20 +16,20 @@ from .surface_points import SurfacePoints
 
 PIXELS_PER_CELL = 4
 MAX_COORDINATE = (1 << 19) - 4096  # In cells, either way from the origin.
-GROUND_WINDOWS = (7, 21, 61)  # In squares of two cells.
+GROUND_WINDOWS = (7, 21, 61)  # The sides of the ground filters, in units of two cells.
 
-# The first column of each statistic. All are means by area.
+# The first column of each statistic in Cells.stats. All are means weighted by area.
 NORMAL = 0  # n n^T as xx, yy, zz, xy, yz, zx, which does not depend on the winding
-SPREAD = 6  # the covariance of position in cells, likewise
+SPREAD = 6  # the covariance of position in cells, in the same order
 COLOR = 12  # brightness, red against green, yellow against blue
-VARIANCE = 15  # of those three
-GRAIN = 18  # g g^T for the gradient g of brightness in a finest cell, as the normals'
-COLORED = 24  # the share that has a colour
+VARIANCE = 15  # the variances of those three
+GRAIN = 18  # g g^T for the gradient g of brightness in a finest cell, in the same order
+COLORED = 24  # the share of the area that has a colour
 HEIGHT = 25  # in cells: above the ground at three scales, and below the top surface
-EXTRA = 29  # the faces' own values
+EXTRA = 29  # the columns of the faces' x
 
-_STEEP = 0.5  # The cosine of 60 degrees.
-_COLOR_RANGE = 10  # Keeps variances well within float16.
+_STEEP = 0.5  # A face is steep from a slope of 60 degrees, whose cosine this is.
+_COLOR_RANGE = 10  # White has this brightness, which keeps variances within float16.
 _BIAS, _MASK = np.int64(1 << 19), (1 << 20) - 1
 
 
@@ -60,13 +60,15 @@ def unpack_key(key: Array) -> tuple[Array, Array, Array]:
 
 
 def coarser_keys(key: Array, levels: int) -> Array:
-    """The keys of the cubes of ``2 ** levels`` times the side that hold these."""
+    """Returns the keys of the enclosing cubes that have ``2 ** levels`` times the
+    side."""
     x, y, z = unpack_key(key)
     return pack_key(x >> levels, y >> levels, z >> levels)
 
 
 def cells_within(key: Array, low: Array, high: Array) -> Array:
-    """The places in sorted ``key`` of the cells with ``low <= (x, y) < high``."""
+    """Returns the indices in the sorted ``key`` of cells with
+    ``low <= (x, y) < high``."""
     x, y = np.arange(low[0], high[0]), np.array([[low[1]], [high[1]]], np.int64)
     first, last = key.searchsorted(pack_key(x, y, -_BIAS))
     size = last - first
@@ -76,11 +78,11 @@ def cells_within(key: Array, low: Array, high: Array) -> Array:
 def bin_points(
     points: SurfacePoints, normal: Array, values: Array, core: Array
 ) -> tuple[Cells, Array]:
-    """The cells of the points within ``core``, unsorted and without heights, and each
-    point's cell, or -1.
+    """Bins the points within ``core`` into cells. Returns the cells, unsorted and
+    without heights, and each point's cell, which is -1 outside ``core``.
 
     Args:
-        points: They are in pixels.
+        points: The surface's points, with lengths in pixels.
         normal: Each face's unit normal, ``[F, 3]``.
         values: Further values of each face, ``[F, C]``.
         core: The lowest and highest x and y in pixels, on borders of cells, ``[2, 2]``.
@@ -137,7 +139,8 @@ def heights_above_ground(center: Array) -> Array:
 def _find_cells(
     pos: Array, face: Array, normal: Array, left: int, front: int, heads: Array
 ) -> tuple[Array, Array]:
-    """Each column of the grid keeps a linked list of its cells."""
+    """Returns each point's cell and each cell's key. ``heads`` starts a linked list of
+    cells for each column of the grid."""
     cell, after = np.empty(len(pos), np.int32), np.empty(len(pos), np.int32)
     keys, count = np.empty(len(pos), np.int64), 0
     for p in range(len(pos)):

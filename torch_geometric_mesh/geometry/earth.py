@@ -12,11 +12,12 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 _RADII = np.array([6_378_137.0, 6_378_137.0, 6_356_752.314])  # WGS 84, in metres.
-_HEIGHTS = -600.0, 9000.0  # Of land.
+_HEIGHTS = -600.0, 9000.0  # The lowest and highest land, in metres above the ellipsoid.
 
 
 def earth_vertical(center: Array, radius: float) -> Array | None:
-    """The ellipsoid's normal, if a scene of this radius lies on the Earth's surface.
+    """Returns the ellipsoid's normal if a scene with this centre and radius lies on the
+    Earth's surface in Earth-centred coordinates, and otherwise ``None``.
 
     The polar axis is z, or y as in glTF: whichever gives the likelier height. The two
     normals are less than half a degree apart.
@@ -36,7 +37,8 @@ def earth_vertical(center: Array, radius: float) -> Array | None:
 
 
 def in_map_coordinates(center: Array, radius: float) -> Array | None:
-    """The axis of height, z or y, if the other two are an easting and a northing."""
+    """Returns the unit vector of z or y if that coordinate looks like a height and the
+    other two like an easting and a northing, and otherwise ``None``."""
     for axis in (2, 1):
         across = np.abs(np.delete(center, axis))
         height = abs(center[axis])
@@ -49,7 +51,7 @@ def refuse_degrees(pos: Tensor | Array, face: Tensor | Array) -> None:
     """Raises a ``ValueError`` if two coordinates are degrees and the third is metres.
 
     Read as lengths, such a mesh is a needle, hundreds of times as high as it is wide,
-    that stands far from the axis.
+    that stands far from the origin.
     """
     points, faces = mesh_arrays(pos, face)
     corners = points[faces[:, :: 1 + faces.shape[1] // 1000].ravel()]

@@ -59,7 +59,7 @@ def neighbor_angles(normal: Tensor, face: Tensor) -> Tensor:
 
 
 def corner_offsets(pos: Tensor, face: Tensor, center: Tensor, group: Tensor) -> Tensor:
-    """Each face's three corners, less the centre of its group.
+    """Returns the offsets of each face's three corners from the centre of its group.
 
     Shapes:
         pos ``[V, 3]``, face ``[3, F]``, center ``[K, 3]``, group ``[F]`` -> ``[F, 9]``
@@ -83,8 +83,8 @@ def majority(votes: Tensor) -> Tensor:
 
 
 def face_crosses(pos: Array, face: Array) -> Array:
-    """The faces' normals, as long as twice their areas, ``[3, F]``. It is slower than
-    :func:`areas_normals`, and spares a command the wait for numba."""
+    """Returns each face's normal times twice its area, ``[3, F]``. It is slower than
+    :func:`areas_normals` but uses NumPy alone, so a command need not wait for numba."""
     out = np.empty(face.shape)
     columns = np.ascontiguousarray(pos.T)
     for start, end in spans(face.shape[1], 1 << 13):
@@ -118,7 +118,8 @@ def areas_normals(pos: Array, face: Array) -> tuple[Array, Array]:
 
 @kernel
 def _mean_angles(normal: Array, side: Array, ptr: Array) -> Array:
-    """Takes each pair of neighbours around an edge once, for both its sides."""
+    """Returns the mean angle at each side. Each pair of faces at an edge is measured
+    once, and counts for both."""
     total, count = np.zeros(normal.size, np.float32), np.zeros(normal.size, np.uint8)
     for edge in range(len(ptr) - 1):
         first, end = ptr[edge], ptr[edge + 1]

@@ -10,7 +10,7 @@ from ..utils.kernel import kernel, spans, thread_map
 from ._factor import Factor
 from .surface import Surface
 
-_COLUMNS = 32
+_COLUMNS = 32  # The number of sources that are solved together.
 # Heat falls as exp(-distance / sqrt(t)), and its square must stay within float64.
 _MAX_DECAY = 150
 
@@ -91,6 +91,7 @@ class HeatMethod:
 
 
 def _times(surface: Surface) -> Array:
+    """Returns the diffusion time of each component."""
     first, count = surface.ptr[:-1], len(surface.ptr) - 1
     owner = surface.component[surface.face[0]]
     total = np.bincount(owner, surface.length.mean(0), count)
@@ -102,8 +103,9 @@ def _times(surface: Surface) -> Array:
 
 
 def _gradients(length: Array) -> tuple[Array, Array]:
-    """The gradient of each corner's hat function, times the root of the face's
-    area, in a frame of the face's own: ``[F, 3, 2]``. Then that root, ``[F]``."""
+    """Returns the gradients of the corners' hat functions in each face's own plane,
+    times the square root of its area, ``[F, 3, 2]``; and those square roots,
+    ``[F]``."""
     # Lengthening the sides of a flat triangle gives it an area.
     perimeter = length.sum(0)
     slack = perimeter - 2 * length.max(0, initial=0)

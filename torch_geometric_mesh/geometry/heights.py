@@ -15,7 +15,8 @@ def local_heights(pos: Tensor | Array, cells: Sequence[float], up: int = 2) -> T
     near those in its own square and the eight around it. All is in the unit of ``pos``.
 
     Shapes:
-        pos ``[N, 3]`` -> ``[N, 2 * len(cells)]`` float32: above and below, by cell
+        pos ``[N, 3]`` -> ``[N, 2 * len(cells)]`` float32: for each side in ``cells``,
+        the height above the lowest point and then the depth below the highest
     """
     points = point_array(pos)
     height = points[:, up].copy()
@@ -37,7 +38,8 @@ def local_heights(pos: Tensor | Array, cells: Sequence[float], up: int = 2) -> T
 
 
 def _around(squares: Array) -> Array:
-    """The nine squares at each, ``[9, S]``; itself stands for one that is empty."""
+    """Returns the indices of the 3 x 3 squares around each square, ``[9, S]``. An empty
+    square is replaced by the middle one."""
     steps = np.add.outer([-_ROW, 0, _ROW], [-1, 0, 1]).reshape(9, 1)
     found = np.searchsorted(squares, squares + steps).clip(max=len(squares) - 1)
     return np.where(squares[found] == squares + steps, found, np.arange(len(squares)))

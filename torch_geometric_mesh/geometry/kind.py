@@ -1,4 +1,4 @@
-"""Whether meshes are shapes, each one whole thing, or scenes, cut from the world."""
+"""Tells shapes, which are whole objects, from scenes, which are cut from the world."""
 
 from __future__ import annotations
 
@@ -29,18 +29,20 @@ _MAX_MESHES = 8
 
 
 class _Traits(NamedTuple):
-    """What one mesh shows, whatever its pose, unit and windings.
+    """Measurements of one mesh that do not depend on its pose or windings.
 
     Attributes:
-        is_open: Whether it has a long rim.
-        spread: Its deviation along its principal axes, in its own unit, rising.
-        footprint: The share of its area that it covers when seen broadside. That is at
-            most about a half for a closed surface.
-        flat: The share of its area that faces one of three ways.
+        is_open: Whether its boundary is longer than its diameter.
+        spread: Its standard deviations along its principal axes, in its unit,
+            ascending.
+        footprint: The area that it covers seen along its thinnest axis, over its own
+            area. That is at most about a half for a closed surface.
+        flat: The share of its area that is parallel to one of its three main planes.
         sides: How many sides of its bounding box are floors, walls or a ceiling.
-        furnished: Whether what lies inside those has settled on one of them.
-        cuts: How many planes its outline was cut with.
-        pieces: Into how many equal pieces a class falls on average, if it has labels.
+        furnished: Whether its contents lie near one of those sides, as on a floor.
+        cuts: In how many planes its outline lies; a tile has several.
+        pieces: The effective number of connected pieces of a class, averaged over the
+            classes; ``None`` without labels.
     """
 
     is_open: bool
@@ -57,8 +59,9 @@ def find_kind(meshes: Iterable[Mesh]) -> str | None:
     """Tells a set of shapes from a set of scenes, by up to 8 of its meshes.
 
     Scenes have map coordinates, the borders of a tile, a wide ground or facade, or the
-    walls of a room. Shapes are closed or curved. In between, they are shapes if each
-    class is one part or the meshes are alike, and scenes if classes are scattered.
+    walls of a room. Shapes are closed or curved. Where the geometry does not decide,
+    meshes are shapes if each class is one connected part or all meshes have similar
+    dimensions, and scenes if each class is scattered in many pieces.
 
     Args:
         meshes: For each, ``pos`` ``[V, 3]`` in the file's coordinates, ``face``
@@ -92,13 +95,13 @@ def find_kind(meshes: Iterable[Mesh]) -> str | None:
 
 
 def scene_vertical(pos: Array, face: Array, up: Vertical | None = None) -> Array | None:
-    """The unit vector for ``up`` or, without it, the vertical found for a scene.
-    A shape has none."""
+    """Returns the unit vector of ``up`` if that is given, and otherwise the vertical
+    found in the mesh. Returns ``None`` if the mesh is not clearly a scene."""
     if up is not None:
         return parse_vertical(up)
     try:
         refuse_degrees(pos, face)
-    except ValueError:  # Longitude and latitude have none.
+    except ValueError:  # No vertical can be found in longitude and latitude.
         return None
     if (sample := survey(pos, face)) is None:
         return None

@@ -9,7 +9,7 @@ from ..utils.kernel import kernel, spans, thread_map
 
 _NEIGHBORS = 12  # A cell on a surface touches about six others.
 _MAX_STEPS = 40
-_TOLERANCE = 5e-4
+_TOLERANCE = 5e-4  # The steps end when the sum of squares changes by less than this.
 _OVERSHOOT = 1.8  # Centres that step past their means settle in fewer steps.
 
 
@@ -91,7 +91,7 @@ def _assign(
         own = label[i]
         best = radius = _squared_distance(points, i, center, own)
         for rank in range(1, near.shape[1]):
-            if reach[own, rank] >= radius:  # Twice as far cannot be nearer.
+            if reach[own, rank] >= radius:  # No later centre can be nearer.
                 break
             distance = _squared_distance(points, i, center, near[own, rank])
             if distance < best:

@@ -5,12 +5,13 @@ from torch import Tensor
 from ..utils.arrays import mesh_arrays, to_array
 from .faces import areas_normals, face_centroids
 
-_TRIALS = 3000
+_TRIALS = 3000  # The number of random steps.
 
 
 def border_chance(pos: Tensor, face: Tensor, y: Tensor, distance: float) -> float:
-    """The chance that a step of this length along the surface, from a random labelled
-    place, ends on another label or none. It says how fine the labelled parts are.
+    """Estimates the probability that a step of length ``distance`` from a random
+    labelled point ends on another label, or on none. It measures how fine the labelled
+    parts are.
 
     Shapes:
         pos ``[V, 3]``, face ``[3, F]``, y ``[F]``

@@ -12,8 +12,8 @@ def laplacian(pos: Tensor | Array, face: Tensor | Array) -> tuple[sp.csr_array, 
     This is the operator of Sharp and Crane, "A Laplacian for Nonmanifold Triangle
     Meshes": the cotangent Laplacian of an intrinsic Delaunay triangulation. It is
     symmetric and positive semi-definite, and :math:`M^{-1} L \approx -\Delta`.
-    Masses are in the squared unit of ``pos``. Of vertices at one position the
-    first stands for all; the others, and unused ones, have empty rows and no mass.
+    Masses are in the squared unit of ``pos``. Vertices at one position are merged into
+    the first of them; the others, and unused vertices, have empty rows and no mass.
 
     Shapes:
         pos ``[V, 3]``, face ``[3, F]`` -> SciPy sparse ``[V, V]``, NumPy ``[V]``

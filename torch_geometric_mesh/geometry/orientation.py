@@ -1,4 +1,7 @@
-"""Which way round faces should be wound."""
+"""Which way round faces should be wound.
+
+A *sheet* is a set of faces that are connected across manifold edges.
+"""
 
 from __future__ import annotations
 
@@ -22,16 +25,17 @@ class _Sums(NamedTuple):
 
     area: Array  # [S]
     center: Array  # [S, 3]
-    facing: Array  # The normals: [S, 3].
-    volume: Array  # Three times that enclosed about the centre: [S].
+    facing: Array  # The integral of the normal: [S, 3].
+    volume: Array  # Three times the signed volume about the sheet's centre: [S].
 
 
 def inward_faces(pos: Tensor | Array, face: Tensor | Array) -> Tensor:
     """Marks the faces to reverse, so that neighbours agree and normals point outward.
 
-    Faces agree across the edges that exactly two of them share. Each sheet so joined
-    then gets a positive volume about its own centre; a flat one keeps the side that
-    most of its area has. A sheet with only one side stays as it is.
+    Faces are wound consistently across the edges that exactly two of them share. Each
+    sheet of faces so connected is then oriented to have a positive signed volume about
+    its own centre. A flat sheet keeps the winding of most of its area, and a
+    non-orientable one, such as a Möbius strip, stays as it is.
 
     Shapes:
         pos ``[V, 3]``, welded face ``[3, F]`` -> ``[F]`` bool
@@ -69,7 +73,8 @@ def backward_faces(
 
 
 def _shell_vote(pos: Array, face: Array, shell: Array, flip: Array) -> float:
-    """Which way a closed scene faces, or 0 if nothing tells.
+    """Returns a positive number if the closed scene ``shell`` is wound correctly after
+    ``flip``, a negative one if it is reversed, and 0 if that is unclear.
 
     Between its lowest and highest levels, a room has the tops of its furniture and a
     solid model has its terrain: both face up. Loose things inside it show a room too.
@@ -91,12 +96,12 @@ def _shell_vote(pos: Array, face: Array, shell: Array, flip: Array) -> float:
 
 
 def _sheets(pos: Array, face: Array, fans: tuple[Array, Array]) -> tuple[Array, Array]:
-    """Each face's sheet, and whether to reverse it to agree with the rest of that."""
+    """Returns each face's sheet, and whether it must be reversed to agree with it."""
     f, g, clash = _pairs(face, *fans)
     sheet, flip = join_sets(face.shape[1], f, g, clash)
     if (flip[f] ^ flip[g] == clash).all():
         return sheet, flip
-    # A sheet with one side needs a seam, which belongs on its sharpest folds.
+    # A non-orientable sheet needs a seam, which belongs on its sharpest folds.
     order = np.lexsort((g, f, _folds(pos, face, f, g, clash).round(6)))
     return join_sets(face.shape[1], f[order], g[order], clash[order])
 
@@ -112,7 +117,7 @@ def _sums(pos: Array, face: Array, sheet: Array, flip: Array) -> _Sums:
 
 @kernel
 def _pairs(face: Array, side: Array, ptr: Array) -> tuple[Array, Array, Array]:
-    """The two faces on each ordinary edge, and whether their windings clash."""
+    """Returns the two faces at each manifold edge, and whether their windings clash."""
     ends, clash = np.empty((2, len(ptr)), np.int32), np.empty(len(ptr), np.bool_)
     count = 0
     for edge in range(len(ptr) - 1):
@@ -126,7 +131,8 @@ def _pairs(face: Array, side: Array, ptr: Array) -> tuple[Array, Array, Array]:
 
 @kernel
 def _folds(pos: Array, face: Array, f: Array, g: Array, clash: Array) -> Array:
-    """From -1 where two faces continue each other to 1 where they fold back."""
+    """Returns, for each pair of faces, from -1 if flat to 1 if folded onto each
+    other."""
     out = np.empty(len(f))
     for i in range(len(f)):
         n, m = face_cross(pos, face, f[i]), face_cross(pos, face, g[i])

@@ -11,7 +11,7 @@ from .weld import first_equal_rows
 
 def connected(size: int, a: Array, b: Array) -> Array:
     """Numbers the sets that arise when item ``a[i]`` is joined to ``b[i]``, in the
-    order of their first items. Each round hangs every root under its lowest neighbour.
+    order of their first items. Each round attaches every root to its lowest neighbour.
     """
     parent = np.arange(size)
     while len(a):
@@ -30,8 +30,9 @@ def vertex_pieces(face: Array, size: int) -> Array:
 
 
 def face_pieces(face: Array, group: Array, polygon: Array) -> Array:
-    """The piece of each triangle. Those of one ``group`` that share an edge are joined,
-    and so are those of one ``polygon``, which come in a row.
+    """Numbers the connected piece of each triangle. Triangles are joined if they share
+    an edge and a ``group``, or belong to one ``polygon``, whose triangles are
+    consecutive.
 
     Shapes:
         welded face ``[3, F]``, group ``[F]``, polygon ``[F]`` -> ``[F]``

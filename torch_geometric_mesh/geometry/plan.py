@@ -8,14 +8,16 @@ from .vertical import upright_rotation
 
 # An odd direction for the lines, so that none runs along a wall or a row of vertices.
 _COS, _SIN = np.cos(0.4142), np.sin(0.4142)
-_CROSSINGS = 4096  # Of lines and triangles, at least, for each of a few groups.
+# A group has about this many more crossings of lines and triangles than it has
+# triangles. With over 64 groups, each gets fewer.
+_CROSSINGS = 4096
 
 
 def plan_areas(pos: Array, face: Array, group: Array, up: Array) -> Array:
     """The area of each group's outline when it is seen along ``up``.
 
-    What lies on top of itself counts once, whichever way it faces. The projected areas
-    of the triangles are summed, and scaled by the share that is not hidden. That share
+    Overlapping faces count once, whichever way they face. The projected areas of the
+    triangles are summed, and scaled by the share that is not hidden. That share
     is measured along parallel lines, so the result is exact where nothing overlaps or
     all overlaps equally often, and otherwise usually within 0.5%.
 
@@ -65,10 +67,10 @@ def _visible_share(
     left, right, line, group = (v.take(order) for v in (left, right, line, group))
     is_first = np.r_[True, (line[1:] != line[:-1]) | (group[1:] != group[:-1])]
     first, number = np.flatnonzero(is_first), np.cumsum(is_first) - 1
-    # Laid end to end, the lines are one, whose chords' ends can be sorted separately.
+    # With all lines laid end to end, the chords' starts and ends sort separately.
     low, high = np.minimum.reduceat(left, first), np.maximum.reduceat(right, first)
     shift = (np.cumsum(high - low) - high)[number]
     begin, end = np.sort(left + shift), np.sort(right + shift)
     hidden = np.bincount(group[1:], (end[:-1] - begin[1:]).clip(0), groups)
     share = hidden / np.bincount(group, right - left, groups).clip(1e-300)
-    return 1 - np.where(share < 1e-6, 0, share).clip(0, 1)  # Less is rounding.
+    return 1 - np.where(share < 1e-6, 0, share).clip(0, 1)  # Ignores rounding errors.

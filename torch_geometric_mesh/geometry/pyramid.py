@@ -22,12 +22,15 @@ from .weld import used_bounds
 # For each level: x, edge_index, edge_attr and, below the top, parent and share.
 Levels = list[dict[str, Array]]
 
+# A border counts as flat below this distance between the unit normals on its sides.
+_FLAT_IN_SHAPES, _FLAT_IN_SCENES = 0.2, 0.05
+
 
 def shape_pyramid(
     pos: Tensor, face: Tensor, counts: Sequence[int], seed: int
 ) -> Levels:
-    """Levels of ``counts`` pieces, described without regard to pose or unit. The last
-    two are the patches and the regions."""
+    """Returns the level of faces, and then a level of at most each of ``counts``
+    pieces. The last two levels are the patches and the regions."""
     points, faces, _ = in_unit_cube(pos, face)
     levels, parents = [face_level(points, faces)], []
     rng = np.random.default_rng(seed)
@@ -47,7 +50,8 @@ def shape_pyramid(
     patches, regions = levels[-3:-1]
     context, geodesic, skew = shape_context(patches, regions, parents[-2])
     near = np.tile(np.arange(size), (size, 1))
-    out = _describe(levels, parents, [level.area for level in levels], -1, 1.0, 0.2)
+    areas = [level.area for level in levels]
+    out = _describe(levels, parents, areas, up=-1, unit=1.0, flat=_FLAT_IN_SHAPES)
     out[-2]['x'] = np.hstack([out[-2]['x'], context])
     out[-1] |= _pairs(near, pair_features(regions, near, -1, geodesic, skew))
     return out
@@ -56,7 +60,8 @@ def shape_pyramid(
 def scene_pyramid(
     pos: Tensor, face: Tensor, sizes: Sequence[int], neighbors: int, up: int, seed: int
 ) -> Levels:
-    """Patches and regions of ``sizes`` faces, described by what is around them."""
+    """Returns the levels of faces, patches and regions, with local features only.
+    ``sizes`` are the mean numbers of faces in a patch and in a region."""
     points, faces, unit = in_unit_cube(pos, face)
     levels, parents = [face_level(points, faces)], []
     rng = np.random.default_rng(seed)
@@ -70,13 +75,16 @@ def scene_pyramid(
 
     center, unused = levels[2].center, np.empty((0, 0), f32)
     near = cKDTree(center).query(center, np.arange(min(neighbors, size)) + 1)[1]
-    out = _describe(levels, parents, [level.faces for level in levels], up, unit, 0.05)
+    counts = [level.faces for level in levels]
+    out = _describe(levels, parents, counts, up, unit, _FLAT_IN_SCENES)
     out[0]['x'] = np.hstack([out[0]['x'], corner_features(points, faces, levels[0])])
     out[2] |= _pairs(near, pair_features(levels[2], near, up, unused, unused))
     return out
 
 
 def in_unit_cube(pos: Tensor, face: Tensor) -> tuple[Array, Array, float]:
+    """Returns the vertices, centred and scaled to fit a unit cube, the faces, and the
+    length that became 1."""
     points, faces = mesh_arrays(pos, face)
     if faces.size == 0:
         raise ValueError('the mesh has no faces')

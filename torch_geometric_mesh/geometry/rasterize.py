@@ -7,7 +7,7 @@ from ..utils.arrays import Array, like, to_array
 from ..utils.kernel import kernel, spans, thread_map
 
 MAX_UV = 1e6
-_EXACT_REPEATS = 4
+_EXACT_REPEATS = 4  # A triangle that spans more repeats of the image is subsampled.
 
 
 def texture_statistics(image: Array, uv: Tensor | Array) -> Tensor:
@@ -32,8 +32,8 @@ def texture_statistics(image: Array, uv: Tensor | Array) -> Tensor:
 
 
 def texture_samples(image: Array, uv: Tensor | Array, resolution: int = 4) -> Tensor:
-    """The pixels under the centroids of the triangles that each UV triangle falls
-    into when its sides are cut into ``resolution`` parts.
+    """Samples each UV triangle at the centroids of the small triangles that arise when
+    its sides are cut into ``resolution`` parts. Each sample is the nearest pixel.
 
     Shapes:
         image ``[H, W, 3]`` uint8, uv ``[F, 3, 2]`` -> ``[F, resolution ** 2, 3]`` uint8
@@ -48,7 +48,8 @@ def texture_samples(image: Array, uv: Tensor | Array, resolution: int = 4) -> Te
 
 
 def sample_lattice(resolution: int) -> Array:
-    """The barycentric places of :func:`texture_samples`, times ``3 * resolution``."""
+    """Returns the barycentric coordinates of the points of :func:`texture_samples`, as
+    integers: multiplied by ``3 * resolution``."""
     cells = np.indices((resolution,) * 3).reshape(3, -1).T
     upright, inverted = (cells[cells.sum(1) == resolution - n] for n in (1, 2))
     return np.concatenate([3 * upright + 1, 3 * inverted + 2])

@@ -1,4 +1,5 @@
-"""Lays one shape over another of its kind, whatever their poses and units."""
+"""Non-rigid registration of a shape to a similar one, whatever their poses and
+units."""
 
 from itertools import permutations, product
 from typing import NamedTuple
@@ -13,7 +14,8 @@ from ._patches import grow_patches
 from ._vectors import f32
 from .pyramid import in_unit_cube
 
-_NORMAL = 0.25  # What a unit normal counts beside a place, at a radius of 1.
+_NORMAL = 0.25  # The weight of normals against positions, for shapes of radius 1.
+# The 24 rotations that map the coordinate axes onto each other.
 _TURNS = np.array(
     [
         turn
@@ -22,11 +24,12 @@ _TURNS = np.array(
     ],
     f32,
 )
-# Each round of the rigid search: its points, its steps, and how many poses go on.
+# For each round of the rigid search: the numbers of points, steps and poses kept.
 _ROUNDS = ((64, 6, 4), (192, 8, 1))
-# Each round of bending: the width of its bumps, and the reach of a match.
+# For each round of bending: the width of its Gaussian basis functions, and that of the
+# Gaussian which weights the matches between points.
 _BENDS = ((1.0, 0.15), (0.7, 0.1))
-_CONTROLS = 96
+_CONTROLS = 96  # The number of basis functions.
 
 
 class Outline(NamedTuple):
@@ -45,7 +48,8 @@ class Outline(NamedTuple):
 
 
 def outline(pos: Tensor, face: Tensor, count: int = 512) -> Outline:
-    """At most ``count`` patches of a mesh whose faces are welded and face outward."""
+    """Summarises a mesh as at most ``count`` patches. Its faces must be welded, and
+    wound outward."""
     points, faces, _ = in_unit_cube(pos, face)
     level, rng = face_level(points, faces), np.random.default_rng(0)
     patch, size = grow_patches(level, level.area, count, rng)
@@ -59,8 +63,8 @@ def outline(pos: Tensor, face: Tensor, count: int = 512) -> Outline:
 
 
 def register(shape: Outline, template: Array) -> Outline:
-    """Turns and shifts a shape onto the ``points`` of another, and then bends it
-    smoothly to fit. Nothing is mirrored."""
+    """Rotates and translates ``shape`` onto ``template``, the ``points`` of another
+    outline, and then bends it smoothly to fit. Nothing is mirrored."""
     weights = np.repeat(np.array([1, _NORMAL], f32), 3)
     moving, fixed = shape.points * weights, template * weights
     turn, shift = _rigid_fit(moving, fixed)
@@ -106,9 +110,9 @@ def _axes(points: Array) -> Array:
 
 @vector_kernel
 def _closest(placed: Array, fixed: Array) -> tuple[Array, Array, Array]:
-    """For each pose in ``placed`` ``[K, N, 6]``: the pairs of each point and its
-    nearest in ``fixed`` ``[6, M]`` and the other way, ``[K, N + M]`` twice; and their
-    error."""
+    """Matches the points of each pose in ``placed`` ``[K, N, 6]`` to their nearest in
+    ``fixed`` ``[6, M]``, and the other way round. Returns the pairs' indices into both
+    sets, each ``[K, N + M]``, and each pose's sum of squared distances."""
     poses, n, m = len(placed), placed.shape[1], fixed.shape[1]
     own, other = np.empty((poses, n + m), np.int64), np.empty((poses, n + m), np.int64)
     error, gap, least = np.empty(poses), np.empty(m, f32), np.empty(m, f32)
@@ -143,8 +147,9 @@ def _bumps(points: Array, controls: Array, width: float) -> Array:
 
 
 def _soft_matches(moving: Array, fixed: Array, reach: float) -> tuple[Array, Array]:
-    """How much each moving point is matched, ``[N]``, and that times the place that it
-    is drawn to, ``[N, 3]``. Each point of either shape has one match to give."""
+    """Returns the total weight of each moving point's matches, ``[N]``, and the
+    weighted sum of their positions, ``[N, 3]``. Each point of either shape hands out
+    the same total weight."""
     near = _bumps(moving, fixed, reach)
     by_row, by_column = 0.5 / (near.sum(1) + 1e-6), 0.5 / (near.sum(0) + 1e-6)
     places = np.hstack([fixed[:, :3], np.ones_like(fixed[:, :1])])

@@ -9,9 +9,9 @@ from ..utils.arrays import Array
 from ..utils.kernel import kernel
 from .surface_points import CENTROID_AREA, SurfacePoints
 
-_BACKGROUND = 115
-_MAX_SIDE = 2048
-_MULTIPLE = 32  # Of a picture's sides, so that an encoder's strides divide them.
+_BACKGROUND = 115  # A grey near ImageNet's mean, in 0..255.
+_MAX_SIDE = 2048  # A picture reaches at most this many pixels from its median point.
+_MULTIPLE = 32  # A picture's sides are multiples of this, to suit an encoder's strides.
 
 
 class View(NamedTuple):
@@ -34,7 +34,8 @@ class View(NamedTuple):
 
 
 def camera_axes(azimuth: float, elevation: float) -> Array:
-    """The directions down, right and towards a camera at these angles in degrees."""
+    """Returns as rows the picture's directions down and right, and the direction
+    towards the camera. The angles are in degrees."""
     a, e = math.radians(azimuth), math.radians(elevation)
     right = np.array([math.cos(a), math.sin(a), 0])
     toward = np.array([right[1] * math.cos(e), -right[0] * math.cos(e), math.sin(e)])
@@ -50,9 +51,8 @@ def render(points: SurfacePoints, axes: Array, zoom: float = 1.0) -> View:
     matrix = axes * [[zoom], [zoom], [1]]
     some = points.pos[:: 1 + len(points.pos) // 20_000] @ matrix[:2].T
     some = some if len(some) else np.zeros((1, 2))
-    middle = np.median(
-        some, 0
-    )  # Floaters must not push the surface out of the picture.
+    # Floaters must not push the surface out of the picture.
+    middle = np.median(some, 0)
     low, high = np.array([some.min(0), some.max(0)]).clip(
         middle - _MAX_SIDE, middle + _MAX_SIDE
     )

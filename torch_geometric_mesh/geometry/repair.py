@@ -1,4 +1,4 @@
-"""Finds what belongs to the way a surface is stored: gaps, copies and floaters."""
+"""Finds the defects in how a surface is stored: gaps, repeated faces and floaters."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from .weld import first_equal_rows
 if TYPE_CHECKING:
     from torch import Tensor
 
-_WIDEST_GAP = 0.05  # Of the median open side.
+_WIDEST_GAP = 0.05  # The widest gap to close, as a share of the median boundary edge.
 
 
 class Repair(NamedTuple):
@@ -28,8 +28,9 @@ class Repair(NamedTuple):
         weld: Each vertex's representative once gaps are closed, ``[V]``.
         copy: For each face, the first with the same corners in any order, ``[F]``.
         kept: The faces that are neither copies, collapsed nor floaters, ``[K]``.
-        backward: Which of those to reverse, ``[K]``.
-        source: For each face, the one of those that stands for it, ``[F]``.
+        backward: Which of the kept faces to reverse, ``[K]``.
+        source: For each face, the index in ``kept`` of the face that replaces it,
+            ``[F]``.
     """
 
     weld: Tensor
@@ -42,16 +43,16 @@ class Repair(NamedTuple):
 def repair_surface(
     pos: Tensor | Array, face: Tensor | Array, scene: bool = False
 ) -> Repair:
-    """Finds the gaps, copies, floaters and wrong windings of a mesh.
+    """Finds the gaps, repeated faces, floaters and wrong windings of a mesh.
 
-    Vertices on open sides are welded if most of them have a partner within 5% of the
-    median open side; the tolerance is three times the usual distance to that partner.
-    Sheets that lie on top of each other stay apart. Floaters are those of
-    :func:`find_sites`.
+    Boundary vertices are welded if most of them have a partner within 5% of the median
+    length of a boundary edge. The tolerance is then three times the 95th percentile of
+    the distances to those partners. Surfaces that lie on top of each other stay apart.
+    Floaters are the faces that :func:`find_sites` marks with -1.
 
-    Windings agree across the edges that exactly two faces share. Each sheet so joined
-    points out of what it curves round. In a ``scene``, whose vertical is z, an open
-    sheet points up instead, and a furnished room points in.
+    Windings are made consistent across the edges that exactly two faces share, and each
+    sheet of faces so connected is wound outward. In a ``scene``, whose vertical is z,
+    an open sheet points up instead, and a furnished room points inward.
 
     Shapes:
         pos ``[V, 3]``, welded face ``[3, F]``
@@ -99,7 +100,8 @@ def _distinct(face: Array) -> tuple[Array, Array, Array]:
 
 
 def _near_faces(pos: Array, face: Array, lost: Array) -> Array:
-    """For each lost face, the nearest of a sample and of those that touch any."""
+    """Returns a kept ``face`` near each ``lost`` face. The candidates are the faces
+    that touch a lost one, and a sample of the others."""
     from scipy.spatial import cKDTree
 
     touched = np.zeros(len(pos), bool)
@@ -124,7 +126,7 @@ def _close_gaps(pos: Array, face: Array, fans: tuple[Array, Array]) -> Array:
     owner[begin] = owner[end] = f
     rim = np.flatnonzero(owner >= 0)
 
-    # A slice of the rim is a sample that keeps its vertices' partners.
+    # Unlike a random sample, a slab of the boundary includes its vertices' partners.
     along = pos[rim] @ (0.8, 0.5, 0.3)
     some = rim[along <= np.quantile(along, min(1, 5000 / len(rim)))]
     gap, partner = (x[:, 1] for x in cKDTree(pos[some]).query(pos[some], 2))

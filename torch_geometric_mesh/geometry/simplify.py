@@ -1,4 +1,4 @@
-"""Fewer faces for the same surface, and which of them stands for each old one."""
+"""Mesh simplification, with a map from each old face to a new one."""
 
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from ._vectors import cross, dot, offset
 from .adjacency import edge_fans
 from .weld import used_bounds
 
-_SHARE_A_PASS = 0.4
+_SHARE_A_PASS = 0.4  # One pass removes at most about this share of the faces.
 _MAX_PASSES = 200
 
 
@@ -37,21 +37,23 @@ def simplify(
     tolerance: float = np.inf,
     evenness: float = 0.0,
 ) -> Simplified:
-    """Moves vertices onto their neighbours, those with the least quadric error first.
+    """Simplifies a mesh by half-edge collapses, in order of their quadric error.
 
     It stops at ``num_faces``, or earlier if every further collapse would exceed the
     tolerance, fold a face over or change the topology. The vertices that remain do not
     move, so a subdivided mesh returns to its original. Borders and non-manifold edges
-    keep their course. Faces that repeat a vertex are dropped.
+    keep their shape. Faces that repeat a vertex are dropped.
 
     Args:
         pos: ``[V, 3]``.
         face: Welded faces, ``[3, F]``, wound either way.
-        num_faces: How many to keep.
-        tolerance: How far a vertex may move off the planes of its faces, in the unit
-            of ``pos``: off each present one, and off the original ones in the mean.
-        evenness: How much a move along the surface counts, beside one off it. At 0 a
-            flat region ends as a few large faces; at 1 all faces are about equal.
+        num_faces: How many faces to keep.
+        tolerance: How far a vertex may move off the planes of its faces, in the unit of
+            ``pos``. It limits the distance from each current face's plane, and the
+            root-mean-square distance from the original faces' planes.
+        evenness: The cost of a move along the surface, relative to a move off it. At 0
+            a flat region ends as a few large faces; at 1 all faces are about equally
+            large.
     """
     points, faces = mesh_arrays(pos, face)
     is_proper = (faces != np.roll(faces, 1, 0)).all(0)
@@ -102,7 +104,8 @@ def simplify(
 
 
 def _beside(faces: Array, is_proper: Array, size: int) -> Array:
-    """-1 for proper faces, and for the others a proper one, at a corner if any is."""
+    """Returns the first ``heir`` of each face: -1 for a proper face, and for one that
+    repeats a vertex a proper face, if possible at its first corner."""
     at_vertex = np.full(size, is_proper.argmax())
     if not is_proper.all():
         at_vertex[faces[:, is_proper]] = np.flatnonzero(is_proper)
@@ -111,7 +114,7 @@ def _beside(faces: Array, is_proper: Array, size: int) -> Array:
 
 @kernel
 def _follow_heirs(heir: Array) -> None:
-    """Replaces each face's heir by the last in its line, which is its own heir."""
+    """Follows each face's chain of heirs to its end, a remaining face, in place."""
     for f in range(len(heir)):
         last = f
         while heir[last] != last:

@@ -14,15 +14,16 @@ from .pieces import group_boxes
 if TYPE_CHECKING:
     from torch import Tensor
 
-_FLOATER_SHARE = 0.02
+_FLOATER_SHARE = 0.02  # Floaters hold less than this share of the area in all.
 _MAX_SITES = 256
 
 
 def find_sites(pos: Tensor | Array, face: Tensor | Array) -> Tensor:
-    """Numbers the groups of faces that lie far apart, and marks far floaters with -1.
+    """Groups the faces into sites that lie far apart, and marks floaters with -1.
 
-    Site 0 holds the largest connected piece. A site takes in every piece within half
-    its own size. What is left when sites hold 98% of the surface is floaters.
+    Site 0 starts from the largest connected piece. A site takes in every piece that
+    lies within half the site's own size of it. Once the sites hold 98% of the area, the
+    remaining pieces are floaters.
 
     Shapes:
         pos ``[V, 3]``, face ``[3, F]`` -> ``[F]``

@@ -14,10 +14,10 @@ from .adjacency import face_adjacency, side_neighbors
 from .repair import repair_surface
 
 _CREASE = 0.3  # The distance between unit normals at which a link is half as strong.
-_COLOR_EDGE = 20.0  # Likewise between colours, in 0..255.
-_MIN_JOINED = 0.7  # The share of sides with one neighbour, below which it is repaired.
-_MAX_STEPS = 48
-_MAX_PIECE = 4  # Times `min_area`. A larger piece stays, however unsure it is.
+_COLOR_EDGE = 20.0  # The same for the distance between colours, in 0..255.
+_MIN_JOINED = 0.7  # A mesh with a smaller share of manifold sides is repaired first.
+_MAX_STEPS = 48  # The limit on the steps of the diffusion.
+_MAX_PIECE = 4  # A piece of this many times `min_area` stays, however unsure it is.
 
 
 class _Surface(NamedTuple):
@@ -41,21 +41,21 @@ def clean_probabilities(
     surroundings.
 
     Near borders, probabilities diffuse from face to face, but hardly across creases
-    and colour edges, so a border settles on those. Where they come from a coarser
-    stand-in, runs of faces have equal rows; the diffusion reaches about as far as such
-    a run is wide, however many faces that is. Winding plays no part.
+    and colour edges, so a border settles on those. Probabilities that were predicted on
+    a coarser mesh are equal over patches of faces. The diffusion reaches about as far
+    as such a patch is wide, however many faces that is. Winding plays no part.
 
     Args:
         pos: ``[V, 3]``.
         face: Welded faces, ``[3, F]``.
         probabilities: ``[F, C]``; float32 on the CPU may be changed in place.
-        min_area: A connected piece of one class joins a class that it touches if its
-            lead in probability over that one, summed by area, is less than this. The
-            two columns are then swapped.
+        min_area: A connected piece of one class joins a neighbouring class if its
+            margin in probability over that class, integrated over its area, is below
+            this. Its faces' probabilities of the two classes are then swapped.
         reach: A factor on the distance of the diffusion; 0 for none.
         color: Each face's colour in 0..255, ``[F, 3]``.
-        concave: Whether convex creases count as flat. The outside is found as for a
-            shape in :func:`repair_surface`.
+        concave: Whether only concave creases attract borders. Outside is then found as
+            :func:`repair_surface` finds it for a shape.
     """
     points, faces = mesh_arrays(pos, face)
     values = to_array(probabilities, f32)
@@ -66,6 +66,8 @@ def clean_probabilities(
         raise ValueError(
             f"'probabilities' and 'color' need a row for each of {faces.shape[1]} faces"
         )
+    if color is not None and colors.shape[1:] != (3,):
+        raise ValueError(f"'color' must have shape [F, 3], got {list(colors.shape)}")
     surface = _Surface(points, faces, *side_neighbors(faces), concave)
     if not concave and (np.diff(surface.start) == 1).sum() >= _MIN_JOINED * faces.size:
         _clean(surface, values, colors, float(min_area), reach)
@@ -114,8 +116,8 @@ def label_pieces(face: Tensor | Array, y: Tensor | Array) -> Tensor:
 def _mark_border(
     start: Array, other: Array, values: Array, y: Array, is_border: Array
 ) -> float:
-    """Marks the faces beside another class. Returns how many faces wide a run of equal
-    rows is there, going by the share of links at which the row changes."""
+    """Marks the faces next to another class. Returns the width in faces of the patches
+    with equal probabilities, estimated from the share of links at which they change."""
     links = changes = 1
     for f in range(len(y)):
         for e in range(start[3 * f], start[3 * f + 3]):
@@ -152,8 +154,9 @@ def _mark_rings(
 def _conductance(
     surface: _Surface, color: Array, band: Array, place: Array
 ) -> tuple[Array, Array]:
-    """For each side of each face in the band, the place of a face across it and the
-    share of the difference that flows in a step: ``[N, 3]`` twice."""
+    """Returns two arrays ``[N, 3]`` for the sides of the faces in ``band``: the
+    position in ``band`` of the face across the side, and the share of the difference in
+    probability that flows across it in one step."""
     pos, face, start, other = surface[:4]
     across, flow = np.empty((len(band), 3), np.int32), np.empty((len(band), 3), f32)
     for i, f in enumerate(band):
@@ -218,8 +221,9 @@ def _diffuse(
 def _merge_pieces(
     surface: _Surface, values: Array, y: Array, seeds: Array, min_area: float
 ) -> None:
-    """Floods from each seed until its piece is whole or known to be large. The limit
-    doubles from round to round, so that the weakest pieces go first."""
+    """Merges weak pieces into their neighbours. It floods from each seed until the
+    piece is complete or known to be large. The threshold doubles from round to round,
+    so that the weakest pieces go first."""
     pos, face, start, other = surface[:4]
     piece, state = np.empty(len(y), np.int32), np.zeros(len(y), np.int8)
     mass, touches = np.empty(values.shape[1]), np.empty(values.shape[1], np.bool_)

@@ -54,7 +54,8 @@ def laplacian_eigenpairs(
 def component_eigenvectors(
     pos: Tensor | Array, face: Tensor | Array, count: int
 ) -> Tensor:
-    """Each component's first non-constant eigenvectors, at unit area.
+    """Returns the lowest non-constant eigenvectors of the Laplacian of each connected
+    component, with the component scaled to unit area.
 
     A component that has fewer than ``count`` is filled up with zeros.
 
@@ -76,18 +77,19 @@ def heat_kernel_signature(
     times: Sequence[float] | None = None,
     normalize: bool = True,
 ) -> Tensor:
-    r"""How much heat stays at each vertex, after several times.
+    r"""The heat kernel signature: how much of the heat put at a vertex is still there,
+    after each of several times.
 
     .. math::
         \mathrm{HKS}(x, t) = \sum_i e^{-\lambda_i t} \phi_i(x)^2
 
-    Each component has ``num_eigenpairs`` of its own. A vertex that is on no surface
-    gets 1 with ``normalize``, and 0 without.
+    Each connected component is solved on its own. A vertex that belongs to no face with
+    an area gets 1 with ``normalize``, and 0 without.
 
     Args:
         pos: ``[V, 3]``.
         face: ``[3, F]``.
-        num_eigenpairs: The terms of the sum.
+        num_eigenpairs: The number of terms in the sum, for each component.
         num_scales: The number of default times. As fractions of the component's
             area, they rise geometrically from where the last term has decayed to
             1e-4 (by Weyl's law) up to 1/2.
@@ -109,7 +111,7 @@ def heat_kernel_signature(
         or len(steps) == 0
         or not (np.isfinite(steps) & (steps >= 0)).all()
     ):
-        raise ValueError(f"'times' must be one or more numbers from 0, got {times}")
+        raise ValueError(f"'times' must be one or more numbers >= 0, got {times}")
     surface = Surface(pos, face)
     out = np.full((len(surface), len(steps)), float(normalize))
     for part, area, values, vectors in _spectra(surface, num_eigenpairs):

@@ -14,13 +14,13 @@ MAX_VERTICES = 4_000_000
 
 class Surface:
     """A mesh as differential operators need it: welded, without unused vertices or
-    faces that repeat one, and with each component's vertices in a row.
+    faces that repeat a vertex, and with the vertices of each component consecutive.
 
     Attributes:
         pos: ``[U, 3]``, in units of the mean edge length, ``unit``.
         face: ``[3, F']``.
         index: ``[V]``: each given vertex's number here, or -1 if it is unused.
-        vertex: ``[U]``: the other way round.
+        vertex: ``[U]``: the given vertex for each vertex here.
         component: ``[U]``, ascending. Vertices that only dropped faces use are
             components of their own, and come last.
         ptr: Where each component starts and ends, ``[C + 1]``.
@@ -85,7 +85,7 @@ class Surface:
         return stiffness, mass
 
     def to_given(self, values: Array, unused: float = 0.0) -> Array:
-        """Values ``[U, ...]`` at the given vertices, ``[V, ...]``."""
+        """Maps values ``[U, ...]`` back to the given vertices, ``[V, ...]``."""
         filler = np.full((1, *values.shape[1:]), unused, values.dtype)
         return np.concatenate([values, filler])[self.index]
 

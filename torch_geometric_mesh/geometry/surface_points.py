@@ -9,7 +9,7 @@ from ..utils.arrays import Array
 from ..utils.kernel import kernel
 from .rasterize import pixel_at, row_span
 
-CENTROID_AREA = 1e-4
+CENTROID_AREA = 1e-4  # In square pixels. It marks the points at faces' centroids.
 
 
 class SurfacePoints(NamedTuple):
@@ -38,8 +38,8 @@ def surface_points(
 ) -> SurfacePoints:
     """Finds where the lines of a unit grid meet the faces ``index``.
 
-    A face takes the lines along the axis that is nearest to its normal, so cutting it
-    into smaller faces gives the same points. Its centroid is added with the negligible
+    A face uses the grid lines parallel to the axis that is nearest to its normal, so
+    subdividing it gives the same points. Its centroid is added with the negligible
     area :data:`CENTROID_AREA`, so that no face is without a point.
 
     Args:

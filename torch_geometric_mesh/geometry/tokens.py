@@ -15,19 +15,21 @@ from .sampling import farthest_points
 from .surface import Surface
 from .weld import weld_vertices
 
-NEAREST = 3
+NEAREST = 3  # The number of tokens from which a vertex's scores are interpolated.
 
 
 def geodesic_tokens(
     pos: Tensor, face: Tensor, count: int, ratios: Sequence[float], group_size: int
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """Samples ``M <= count`` vertices evenly, and relates the mesh to them.
+    """Samples ``M <= count`` evenly spread vertices as tokens, and relates the mesh to
+    them.
 
     Returns:
-        Each token's vertex and then its nearest ones, ``[M, group_size]``; the first
-        of the ascending ``ratios`` of token ``i``'s largest distance within which
-        token ``j`` lies, or their number if none, ``[M, M]`` uint8; each vertex's
-        nearest tokens along the surface ``[V, 3]``; and their weights ``[V, 3]``.
+        Four tensors. The first has each token's vertex followed by its nearest
+        vertices, ``[M, group_size]``. The second, ``[M, M]`` uint8, has at ``[i, j]``
+        the index of the smallest range of token ``i`` that holds token ``j``, or
+        ``len(ratios)`` if none does. The last two have each vertex's nearest tokens
+        along the surface and their weights, both ``[V, 3]``.
     """
     surface = Surface(pos, face)
     if len(surface) == 0:
@@ -71,7 +73,8 @@ def geodesic_tokens(
 
 
 def nearest_faces(pos: Tensor, face: Tensor, vertex: Tensor) -> Tensor:
-    """For each of the distinct ``vertex``, its face with the nearest centroid."""
+    """Returns, for each of the distinct vertices ``vertex``, the face at it whose
+    centroid is nearest."""
     weld = weld_vertices(pos)
     slot = torch.full_like(weld, -1)
     slot[weld[vertex]] = torch.arange(len(vertex), device=slot.device)

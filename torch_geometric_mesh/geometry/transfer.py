@@ -1,7 +1,7 @@
-"""Carries the values of faces to the larger faces that stand for them.
+"""Transfers the values of faces to the larger faces of a simplified mesh.
 
-``source`` ``[F]`` names each old face's new one. ``out`` has a row for each new face,
-which is kept where no old face gives it a value.
+``source`` ``[F]`` maps each old face to a new one. ``out`` has a row for each new face;
+a row to which no old face is mapped keeps its value.
 """
 
 import math

@@ -6,7 +6,8 @@ from .faces import face_crosses
 
 MAX_POLYGON_CORNERS = 20_000
 
-_UNCOMPILED = 50_000  # So many pairs of corners are tested sooner than numba loads.
+# Python tests up to this many pairs of corners in less time than numba takes to load.
+_UNCOMPILED = 50_000
 
 
 def triangulate(pos: Array, index: Array, size: Array) -> tuple[Array, Array]:

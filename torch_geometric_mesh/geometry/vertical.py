@@ -34,10 +34,10 @@ def find_vertical(pos: Tensor | Array, face: Tensor | Array) -> Tensor:
     """Finds the unit vector that points up in a scene.
 
     In Earth-centred coordinates it is the ellipsoid's normal. Otherwise it is the
-    direction in which things stand on level ground, made exact by the walls and by the
-    borders of a tile. A coordinate axis is preferred, above all +z, and is returned
-    exactly, so a hillside is not levelled. Windings need not be right, far floaters
-    play no part, and of several sites the largest decides.
+    normal of the ground on which things stand, refined by the walls and by the planes
+    along which a tile was cut. A coordinate axis is preferred, above all +z, and is
+    returned exactly, so a hillside is not levelled. Windings need not be right, and far
+    floaters play no part. If the mesh has several sites, the largest decides.
 
     Shapes:
         pos ``[V, 3]`` in the file's float64 coordinates, face ``[3, F]`` -> ``[3]``
@@ -107,7 +107,7 @@ def surveyed_vertical(sample: Survey) -> Array:
     up = _refined(sample, ground, candidates)
     along = stance(sample, ground if ground @ up > 0 else -ground)
     evidence = along.rise + 0.4 * along.peaks + 10 * along.enclosed * along.settled
-    # Bare land has hills and hollows alike: only steep things on a ground tell.
+    # Bare terrain looks alike upside down: only steep things on a ground show the sign.
     steep = wall_evidence(sample.normals, np.array([up]))[0]
     evidence *= np.clip(steep / 0.03, 0.05, 1)
     evidence *= np.clip(max(along.floor, along.ceiling) / 0.6, 0.05, 1)
@@ -115,14 +115,15 @@ def surveyed_vertical(sample: Survey) -> Array:
 
 
 def _is_leveller(sample: Survey, axis: Array, other: Array) -> bool:
-    """Whether far more of the surface faces along ``axis``. Near the prime meridian, an
-    Earth-centred position also fits map coordinates whose height is y."""
+    """Whether far more of the surface is level for ``axis`` than for ``other``. Near
+    the prime meridian, an Earth-centred position also fits map coordinates with y as
+    height."""
     along, across = (np.abs(sample.normals @ np.c_[axis, other]) > 0.9).mean(0)
     return along > 2 * across + 0.1
 
 
 def _angle(a: Array, b: Array) -> float:
-    """Between two lines, in degrees."""
+    """The angle between the lines along two unit vectors, in degrees."""
     return math.degrees(math.acos(min(abs(a @ b), 1)))
 
 
@@ -136,7 +137,8 @@ def _snapped(direction: Array, degrees: float = 1.5) -> Array:
 
 
 def _candidates(sample: Survey) -> list[Array]:
-    """The normals of the main planes and of the whole sheet, and the axes."""
+    """Returns the possible verticals: the normals of the main planes, the surface's
+    thinnest axis, z and y."""
     planes = list(plane_normals(sample.normals))
     if len(planes) > 1:
         third = np.cross(*planes[:2])
@@ -149,7 +151,8 @@ def _candidates(sample: Survey) -> list[Array]:
 
 
 def _merit(sample: Survey, axis: Array, mapped: Array | None) -> float:
-    """A scene has wide, level ground, and a room has its contents on the floor."""
+    """Scores ``axis`` as the normal of the ground. It rewards wide, level ground, a
+    room's contents near its floor, and the usual axes: ``mapped``, or else z and y."""
     along = stance(sample, axis)
     usual = 0.25 * (axis[2] == 1) + 0.12 * (axis[1] == 1)
     if mapped is not None:
@@ -169,7 +172,7 @@ def _facade_vertical(
     """The vertical, if the sheet with this normal is a facade and not the ground.
 
     There are two signs of that: a pavement along one edge, and a shallow relief whose
-    sides are level or upright. One is enough to confirm the usual vertical.
+    sides are level or upright. One sign suffices if the vertical is near a usual axis.
     """
     across = [axis for axis in candidates if _angle(axis, normal) > 80]
     sheet = stance(sample, normal)
@@ -208,7 +211,8 @@ def _facade_vertical(
 
 
 def _refined(sample: Survey, rough: Array, candidates: list[Array]) -> Array:
-    """The vertical near a rough one: a coordinate axis, unless clearly wrong."""
+    """Refines a ``rough`` vertical by a tile's borders or by the walls. The result is a
+    coordinate axis unless that is clearly wrong."""
     borders = cut_planes(sample, rough)
     if len(borders) > 1:
         spread = np.linalg.eigvalsh(borders.T @ borders)
@@ -239,7 +243,8 @@ def _refined(sample: Survey, rough: Array, candidates: list[Array]) -> Array:
 def _signed(
     sample: Survey, axis: Array, evidence: float, mapped: Array | None
 ) -> Array:
-    """``axis`` or its opposite. Near a coordinate axis, the negative must be proven."""
+    """Returns ``axis`` or its opposite, by the sign of ``evidence``. Near a coordinate
+    axis, the negative direction needs strong evidence."""
     usual = _nearest_axis(axis)
     doubt = 0.0 if _angle(axis, usual) > 30 else 1.0 if mapped is None else 1.5
     # Windings never turn a scene over, but they can confirm the usual way up.

@@ -10,7 +10,7 @@ from ..utils.kernel import kernel
 if TYPE_CHECKING:
     from torch import Tensor
 
-_MIX = 0x9E3779B97F4A7C15
+_MIX = 0x9E3779B97F4A7C15  # The multiplier of Fibonacci hashing.
 
 
 def weld_vertices(pos: Tensor | Array) -> Tensor:

@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import cKDTree
 
-from ..training.neighbors import beside
+from ..geometry.tiles import beside
 from ..utils.arrays import Array
 from .nodes import Nodes
 

@@ -4,9 +4,9 @@ import numpy as np
 import torch
 
 from ..data import MeshData
+from ..geometry.tiles import beside
 from ..geometry.weld import used_bounds
 from ..pipeline.regions import faces_near
-from ..training.neighbors import beside
 from ..utils.arrays import mesh_arrays
 from .cache import content_key
 

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from ..data import MeshData
+from ..geometry.tiles import beside
 from ..geometry.weld import used_bounds
 from ..io.convert import to_mesh
 from ..io.formats import read_polygons
@@ -16,12 +17,9 @@ from ..io.texture import texture_exists
 from ..pipeline.preparation import raw_inputs
 from ..pipeline.recipe import Recipe
 from ..pipeline.regions import faces_near
-from ..utils.arrays import Array
 from ..utils.errors import naming
 from ..utils.kernel import thread_stream
 
-_GAP = 0.1  # Of the margin, that may lie between two neighbours.
-_OVERLAP = 0.25  # Of the smaller mesh, across their border.
 _BYTES_AT_ONCE = 200 << 20
 _FACES_KEPT = 2_000_000
 
@@ -30,16 +28,6 @@ def files_at_once(paths: Sequence[Path]) -> int:
     """How many of these mesh files may be in memory together."""
     largest = max((path.stat().st_size for path in paths if path.exists()), default=0)
     return max(_BYTES_AT_ONCE // max(largest, 1), 1)
-
-
-def beside(boxes: Array, number: int, margin: float) -> Array:
-    """The numbers of the meshes that are neighbours of one; see :class:`Neighbors`.
-    ``boxes`` ``[M, 2, 3]`` are all meshes' lowest and highest coordinates."""
-    box, (low, high) = boxes[number], boxes.swapaxes(0, 1)
-    overlap = np.minimum(high, box[1]) - np.maximum(low, box[0])
-    smaller = np.minimum(high - low, box[1] - box[0])
-    touches = (overlap >= -_GAP * margin).all(1)
-    return np.flatnonzero(touches & (overlap < _OVERLAP * smaller).any(1))
 
 
 class MeshFile(NamedTuple):
