@@ -25,7 +25,7 @@ def fill_from_atlases(
 
 
 def atlas_faces(data: MeshData) -> Iterator[tuple[str, Tensor]]:
-    """Each atlas that is in use, and its faces."""
+    """Yields the path of each texture atlas in use, and the indices of its faces."""
     paths = data.get('texture_paths', [])
     ids = data.get('texture_id', torch.full_like(data.face[0], 0 if paths else -1))
     if len(ids) and ids.max() >= len(paths):

@@ -10,11 +10,15 @@ from ..geometry.surface_points import SurfacePoints
 from ..utils.arrays import Array
 from .image_encoder import ImageEncoder
 
-IMAGE_LEVEL = 2  # Its cubes have 16 x 16 pixels, which is the encoder's stride.
+# The pyramid level that gets the image features. Its cubes are 16 pixels wide, which is
+# the encoder's stride.
+IMAGE_LEVEL = 2
 
-_ELEVATION = 40  # Of the oblique views, in degrees.
-_VISIBLE = 1.5 * PIXELS_PER_CELL  # How far a cell may lie behind what a view shows.
-_TURNS = (0, 7, 1, 6, 2, 5, 3, 4)  # Bits: flip the rows, flip the columns, transpose.
+_ELEVATION = 40  # The oblique views look down at this angle, in degrees.
+# A cell counts as visible up to this many pixels behind the surface that a view shows.
+_VISIBLE = 1.5 * PIXELS_PER_CELL
+# The eight symmetries of a square. Bit 0 flips rows, 1 flips columns, and 2 transposes.
+_TURNS = (0, 7, 1, 6, 2, 5, 3, 4)
 
 
 def scene_features(
@@ -25,13 +29,14 @@ def scene_features(
     turns: int,
     sides: bool,
 ) -> dict[str, Array]:
-    """The cubes that hold ``cells`` at :data:`IMAGE_LEVEL`, and how they look.
+    """Computes image features for the ``M`` cubes of :data:`IMAGE_LEVEL` that hold
+    ``cells``.
 
     Returns:
-        ``image_key`` ``[M]``; ``image_top`` ``[M, turns, D]``, from above; and
-        ``image_side`` ``[M, D]``, the mean of the oblique views that show the cube, or
-        0 if none does, and ``[M, 0]`` without ``sides``.
-        Features are float16.
+        ``image_key`` ``[M]``, the cubes' keys. ``image_top`` ``[M, turns, D]``, the
+        features of the view from above in each rotation or mirror image. ``image_side``
+        ``[M, D]``, the mean features of the oblique views that show the cube, or 0 if
+        none does; without ``sides`` it has no columns. Features are float16.
     """
     key, cube = np.unique(coarser_keys(cells.key, IMAGE_LEVEL), return_inverse=True)
     above = torch.zeros(len(key), turns, encoder.channels, dtype=torch.float16)

@@ -8,9 +8,9 @@ from .base import MeshTransform
 class AlignAxes(MeshTransform):
     """Centres a shape and turns its principal axes onto x, y and z, longest first.
 
-    The two axes along which the surface is most skewed point to their longer tails,
-    and the third follows, so nothing is mirrored. The result does not depend on the
-    pose that the shape came in, unless two axes are equally long.
+    The two axes along which the surface is most skewed point towards its longer tail.
+    The third completes a right-handed frame, so nothing is mirrored. The result does
+    not depend on the shape's original pose, unless two axes are equally long.
 
     Args:
         random_signs: Whether the axes point either way at random instead. Similar

@@ -57,7 +57,7 @@ def draw_seed(seed: int | None) -> int:
 
 
 def append_features(data: Data, columns: list[Tensor]) -> Tensor:
-    """The columns that ``x`` has, if any, and then these."""
+    """Returns the columns of ``data.x``, if there are any, followed by ``columns``."""
     if data.x is not None:
         columns = [data.x[:, None] if data.x.dim() == 1 else data.x, *columns]
     return torch.cat(columns, dim=1) if len(columns) > 1 else columns[0]

@@ -3,11 +3,12 @@ from .base import MeshTransform
 
 
 class BorderWeights(MeshTransform):
-    """Sets ``weight`` ``[F]`` for the loss: 1, and more for the faces beside another
-    class, where most errors are. Apply :class:`ShapePyramid` first, for its links.
+    """Sets the loss weights ``weight`` ``[F]``: 1 for most faces, and more for those
+    next to a face of another class, where most errors are. It takes the faces'
+    neighbours from ``data.pyramid``, so apply :class:`ShapePyramid` first.
 
     Args:
-        weight: That of those faces.
+        weight: The weight of the faces at a border.
     """
 
     def __init__(self, weight: float = 4.0) -> None:

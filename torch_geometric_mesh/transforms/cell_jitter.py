@@ -6,13 +6,13 @@ from .base import CellTransform
 
 
 class CellJitter(CellTransform):
-    """Changes the light on the result of :class:`SurfaceCells` and its heights above
-    the ground, or now and then takes its colour away.
+    """Randomly changes the colours and the heights above the ground in the result of
+    :class:`SurfaceCells`, and sometimes removes its colours altogether.
 
     Args:
-        color: The deviation of the logarithms of factors on brightness and saturation.
-            Hue and contrast change along with them.
-        height: Likewise, for a factor on the heights.
+        color: The standard deviation of the logarithm of the factors on brightness,
+            saturation and contrast, and of the shift in hue.
+        height: The standard deviation of the logarithm of the factor on the heights.
         drop: The probability of a sample without colour, so that a model also learns to
             label meshes that have none.
     """

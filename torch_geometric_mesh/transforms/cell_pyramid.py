@@ -17,19 +17,22 @@ _GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
 class CellPyramid(CellTransform):
     """Sets ``data.pyramid`` for the result of :class:`SurfaceCells`, or a crop of it.
 
-    Each level has cubes of twice the side, and a cube is linked to the 26 around it.
-    All levels have the same features: slope, roughness, extent, colour, heights, and
-    then the columns of ``x``. Links carry the offset between their cubes, so filters
-    have a direction, as an image's do.
+    The cubes of each level have twice the side of those below, and a cube has edges
+    from the 26 around it. All levels have the same :attr:`features` columns, for slope,
+    roughness, extent, colour and heights, followed by the columns of ``x``. Edges carry
+    the offset between their cubes, so filters have a direction, as those on an image
+    do. :doc:`/features` lists all columns. The loss weights ``weight`` are set to the
+    cells' areas.
 
-    If there are image features, ``image`` ``[M, 2 D]`` gets those of the nodes of level
-    :attr:`image_level`, and 0 for a node without colour.
+    If there are image features, ``image`` has a row for each node of level
+    :attr:`image_level`: the features from above, then those of the oblique views if any
+    were taken. The row of a node without colour is 0.
 
     Args:
         depth: The number of levels, at least 3.
-        seed: Chooses how the offsets are turned and mirrored about the vertical, and
-            which turn's image features are taken. ``None`` draws one from torch at
-            each call, as an augmentation.
+        seed: Chooses how the edges' offsets are rotated and mirrored about the
+            vertical, and which of the encoded ``turns`` supplies the image features.
+            ``None`` draws a seed from torch at each call, as an augmentation.
     """
 
     features = NUM_FEATURES

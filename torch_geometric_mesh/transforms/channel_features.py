@@ -7,7 +7,7 @@ from .base import MeshTransform, append_features
 class ChannelFeatures(MeshTransform):
     """Appends named properties of the mesh's file to ``x``; see ``MeshData.channel``.
 
-    A mesh that lacks one is an error. NaN and infinite values become 0.
+    A missing property is an error. NaN and infinite values become 0.
 
     Args:
         names: The properties, such as ``['intensity']``, or ``['color']`` for three

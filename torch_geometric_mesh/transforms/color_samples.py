@@ -7,8 +7,8 @@ from .texture_samples import TextureSamples
 
 
 class ColorSamples(TextureSamples):
-    """:class:`TextureSamples` in which a face without texture gets the colours of its
-    vertices, interpolated to the same places. Without those it is black."""
+    """:class:`TextureSamples` in which a face without texture gets its vertices'
+    colours, interpolated at the same sample points. A face with neither is black."""
 
     def forward(self, data: MeshData) -> MeshData:
         data = super().forward(data)

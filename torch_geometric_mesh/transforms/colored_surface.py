@@ -14,7 +14,8 @@ from .color_samples import vertex_colors
 
 
 class ColoredSurface:
-    """A mesh that gives coloured points: from its texture, or else from its vertices.
+    """Samples coloured points from a mesh. The colours come from its texture, or else
+    from its vertices. Lengths are in pixels, the spacing of the points.
 
     Args:
         data: The mesh.
@@ -61,7 +62,8 @@ class ColoredSurface:
 
 
 def texel_size(uv: Array, area: Array, shape: tuple[int, ...]) -> float:
-    """The side of the median texel, by area, in the unit of the faces' ``area``."""
+    """Returns the side of a texel on the surface: the median over the faces, weighted
+    by ``area`` and in its unit of length. ``shape`` is that of the image."""
     u, v = (uv[:, 1:] - uv[:, :1]).transpose(1, 2, 0)
     texels = np.abs(u[0] * v[1] - u[1] * v[0]).astype(float) / 2 * shape[0] * shape[1]
     area = area + 1e-30
@@ -70,7 +72,8 @@ def texel_size(uv: Array, area: Array, shape: tuple[int, ...]) -> float:
 
 
 def mesh_texel_size(data: MeshData) -> float:
-    """:func:`texel_size` of the atlas with the most faces; infinite without any."""
+    """Returns :func:`texel_size` for the atlas with the most faces, or infinity for a
+    mesh without texture."""
     atlases = sorted(atlas_faces(data), key=lambda pair: len(pair[1]))
     for path, index in atlases[-1:]:
         some = index[:: 1 + len(index) // 10_000]

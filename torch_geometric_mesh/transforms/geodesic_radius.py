@@ -12,12 +12,12 @@ class GeodesicRadius(MeshTransform):
     """Samples MeshFormer's tokens, and stores which lie within range of each other.
 
     Tokens are vertices, spread by farthest-point sampling. A token's ranges are
-    ``ratios`` of its own largest geodesic distance, so the relation is not
-    symmetric, and no range reaches another component. All ranges together take one
-    byte for each pair of tokens. ``data.tokens`` gives them, and
-    ``data.tokens.edge_index(i)`` the edges of range ``i``.
+    ``ratios`` of its own largest geodesic distance, so the relation is not symmetric,
+    and no range reaches another component. The result is ``data.tokens``, and
+    ``data.tokens.edge_index(i)`` gives the edges of range ``i``. All ranges together
+    take one byte for each pair of tokens.
 
-    Only indices and ratios are stored, so they hold after rotation and scaling.
+    Only indices and ratios are stored, so they stay valid after rotation and scaling.
 
     Args:
         num_samples: The number of tokens; a smaller mesh uses all its vertices.

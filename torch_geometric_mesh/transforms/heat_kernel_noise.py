@@ -10,12 +10,12 @@ class HeatKernelNoise(MeshTransform):
     .. math::
         \log h' = (1 + c \, m) \log h + \sigma \, n
 
-    Both :math:`m`, one for the mesh, and :math:`n`, one for each value, are standard
-    normal. It keeps a model from learning a few meshes by their signatures.
+    :math:`m` is drawn once for the mesh and :math:`n` for each value, both from a
+    standard normal. This keeps a model from memorising a few meshes' signatures.
 
     Args:
-        std: :math:`\sigma`.
-        contrast: :math:`c`.
+        std: The strength :math:`\sigma` of the noise on each value.
+        contrast: The strength :math:`c` of the change to the whole mesh.
     """
 
     def __init__(self, std: float = 0.05, contrast: float = 0.1) -> None:

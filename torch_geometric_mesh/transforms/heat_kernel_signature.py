@@ -11,14 +11,15 @@ class HeatKernelSignature(MeshTransform):
     .. math::
         \mathrm{HKS}(x, t) = \sum_i e^{-\lambda_i t} \phi_i(x)^2
 
-    Each component is solved on its own. MeshFormer's paper sums over all eigenpairs
-    of the cotangent Laplacian; this takes the lowest of one for non-manifold meshes.
+    Each connected component is solved on its own. MeshFormer's paper sums over all
+    eigenpairs of the cotangent Laplacian. This transform sums over the lowest ones of
+    :func:`geometry.laplacian`, which also exists on non-manifold meshes.
 
     Args:
-        num_eigenpairs: The terms of the sum, for each component.
-        num_scales: How many times to choose, if ``times`` is not given.
-        times: In the mesh's unit squared or, with ``normalize``, as fractions of the
-            component's area.
+        num_eigenpairs: The number of terms in the sum, for each component.
+        num_scales: The number :math:`T` of diffusion times, if ``times`` is not given.
+        times: The diffusion times, in the mesh's unit squared or, with ``normalize``,
+            as fractions of the component's area.
         normalize: Whether each component is first scaled to unit area, so that the
             result does not depend on the mesh's unit.
     """

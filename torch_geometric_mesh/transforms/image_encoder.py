@@ -13,14 +13,15 @@ DEFAULT_ENCODER = 'timm/resnet18.a1_in1k'
 
 _FILE = 'model.safetensors'
 _STAGES = ('layer1', 'layer2', 'layer3')
-_STRIDE = 16  # Of the last stage.
+_STRIDE = 16  # The last stage has an entry for every 16 pixels.
 _MEAN, _STD = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)  # ImageNet's.
 
 
 class ImageEncoder:
-    """The first three stages of a frozen ResNet, which describe places in a picture.
+    """The first three stages of a frozen ResNet, which give features at any position in
+    an image.
 
-    A model file holds its weights, so that prediction needs no download.
+    A model file includes these weights, so that prediction needs no download.
 
     Args:
         weights: The weight and bias of each convolution, with its batch norm folded
@@ -50,7 +51,7 @@ class ImageEncoder:
             encoder = cls({name: _folded(state, name) for name in used})
             encoder(torch.zeros(32, 32, 3), torch.zeros(1, 2))
         except (OSError, SafetensorError, KeyError, RuntimeError) as error:
-            cause = 'it is no ResNet' if isinstance(error, KeyError) else error
+            cause = 'it is not a ResNet' if isinstance(error, KeyError) else error
             raise ValueError(
                 Message(
                     f'cannot load the image encoder {source} ({cause}); name a folder '
@@ -64,12 +65,12 @@ class ImageEncoder:
 
     @property
     def channels(self) -> int:
-        """The number of features of a place: those of the second and third stage."""
+        """The number of features at a position: the channels of stages 2 and 3."""
         return sum(len(self.weights[f'{s}.0.downsample.0'][1]) for s in _STAGES[1:])
 
     @torch.no_grad()
     def __call__(self, image: Tensor, place: Tensor) -> Tensor:
-        """The features of the 16 x 16 pixels around each place.
+        """Returns the features of about 16 x 16 pixels around each position ``place``.
 
         Shapes:
             image ``[H, W, 3]`` in 0..255, place ``[N, 2]`` as row and column in pixels
@@ -124,7 +125,7 @@ def _weights_file(source: PathLike) -> Path:
         )
     except Exception as error:  # Those of the hub, and of its HTTP library.
         raise OSError(
-            'it is neither on this machine nor within reach on the hub'
+            'it is not on this machine, and could not be downloaded from the hub'
         ) from error
 
 

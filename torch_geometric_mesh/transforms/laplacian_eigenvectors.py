@@ -6,8 +6,9 @@ from .base import MeshTransform, positive
 class LaplacianEigenvectors(MeshTransform):
     """Sets ``eigenvectors`` ``[F, K]``, for MeshFormer's LSE ablation.
 
-    They are each component's lowest non-constant ones at unit area, averaged over a
-    face's vertices. Their signs are arbitrary; missing ones are zero.
+    They are the lowest non-constant eigenvectors of each connected component, scaled
+    to unit area, and are averaged over each face's vertices. Their signs are arbitrary.
+    A component with too few vertices gets zeros in the remaining columns.
 
     Args:
         num_eigenvectors: How many to keep.

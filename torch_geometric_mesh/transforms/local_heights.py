@@ -10,10 +10,11 @@ class LocalHeights(MeshTransform):
     """Appends to ``x`` each face's height above the lowest face near it, and its depth
     below the highest: two columns for each cell size, in the mesh's unit.
 
-    Apply it to a whole scene, before any crop, so that a roof knows of the ground.
+    Apply it to a whole scene, before any crop, so that roofs have ground near them.
 
     Args:
-        cells: Sides of the grid's squares; a face sees three by three of them.
+        cells: The sides of the squares of each horizontal grid, in the mesh's unit. The
+            faces near a face are those in its own square and the eight around it.
         up: The vertical axis.
     """
 

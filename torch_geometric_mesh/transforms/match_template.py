@@ -21,7 +21,8 @@ class MatchTemplate(MeshTransform):
     outward.
 
     Args:
-        template: Points and their normals, ``[N, 6]``, as :meth:`of` finds them.
+        template: Points and their normals, ``[N, 6]``. :meth:`of` makes them from a
+            mesh.
     """
 
     def __init__(self, template: Tensor) -> None:
@@ -33,7 +34,8 @@ class MatchTemplate(MeshTransform):
 
     @classmethod
     def of(cls, data: MeshData) -> 'MatchTemplate':
-        """With this shape as the template, centred and at a mean radius of 1."""
+        """Returns the transform whose template is the shape ``data``, centred and
+        scaled to a root-mean-square radius of 1."""
         return cls(torch.from_numpy(outline(data.pos, data.welded_face).points))
 
     def forward(self, data: MeshData) -> MeshData:
@@ -43,19 +45,22 @@ class MatchTemplate(MeshTransform):
 
 
 class TemplateFeatures(MeshTransform):
-    r"""Appends each node's place :math:`\mathbf{p}` on the template to the features of
-    every level of ``data.pyramid`` above the faces. Apply :class:`MatchTemplate` first.
+    r"""Appends each node's position :math:`\mathbf{p}` on the template, and Fourier
+    features of it, to every level of ``data.pyramid`` above the faces. Apply
+    :class:`MatchTemplate` and :class:`ShapePyramid` first.
 
     .. math::
         \mathbf{p} \,\Vert\, \sin(\mathbf{K} \mathbf{p}) \,\Vert\,
         \cos(\mathbf{K} \mathbf{p})
 
-    The rows of :math:`\mathbf{K}` point in all directions, with lengths from 2 to 12.
+    The rows of :math:`\mathbf{K}` are fixed wave vectors. They point in all directions,
+    and have lengths from 2 to 12.
 
     Args:
-        num_waves: The number of rows.
-        std: As an augmentation, how much the places are bent; see :class:`RandomWarp`.
-        drop: Likewise, the probability that all are hidden.
+        num_waves: The number of wave vectors.
+        std: How strongly the positions are warped, as an augmentation; see
+            :class:`RandomWarp`.
+        drop: The probability that all new columns are 0, as an augmentation.
     """
 
     def __init__(
@@ -66,7 +71,7 @@ class TemplateFeatures(MeshTransform):
 
     @property
     def channels(self) -> int:
-        """The number of columns that each of those levels gains."""
+        """The number of columns that each level above the faces gains."""
         return 3 + 2 * self.num_waves
 
     def forward(self, data: MeshData) -> MeshData:
@@ -92,7 +97,8 @@ class TemplateFeatures(MeshTransform):
         return data
 
     def _waves(self) -> Tensor:
-        """``[3, num_waves]``. Irrational steps spread them over a half sphere."""
+        """Returns the wave vectors ``[3, num_waves]``. A low-discrepancy sequence
+        spreads their directions over a hemisphere."""
         number = torch.arange(self.num_waves, dtype=torch.float64) + 0.5
         z, turn = number * 0.754878 % 1, 2 * math.pi * (number * 0.569840 % 1)
         ring = (1 - z * z).sqrt()

@@ -8,7 +8,8 @@ from .base import MeshTransform
 class OrientFaces(MeshTransform):
     """Reverses the faces that disagree with their neighbours or point inward.
 
-    It suits objects, not terrain, whose outside is up. Faces keep their order.
+    It suits objects. For terrain, whose normals should point up, use
+    ``RepairSurface('scene')``. Faces keep their order.
     """
 
     def forward(self, data: MeshData) -> MeshData:

@@ -6,17 +6,21 @@ MAX_PATCHES = 4096
 
 
 class ShapePyramid(MeshTransform):
-    """Sets ``data.pyramid`` for a whole object: its faces, patches and regions.
+    """Sets ``data.pyramid`` for a whole object. Its three levels are the faces, patches
+    of faces, and regions of patches.
 
-    Patches grow along the surface, and tend to end at creases. Where they start
-    depends on the pose, unless :class:`AlignAxes` comes first; given the patches, the
-    features depend on neither pose nor unit. Those of patches include geodesic
-    distances, thickness and the place in the shape. Each region is linked to all
-    regions. It is fast enough to run on each sample, after the augmentation.
+    Patches grow along the surface from seeds, and tend to end at creases. The seeds
+    depend on the pose, unless :class:`AlignAxes` comes first; for given patches, the
+    features depend on neither pose nor unit. The patches' features include geodesic
+    distances, thickness and position within the shape. Each region has edges from all
+    regions. :doc:`/features` lists all columns, and :attr:`channels` has their number
+    on each level.
+
+    The transform is fast enough to run on each training sample, after the augmentation.
 
     Args:
         num_patches: How many patches to make, at most.
-        num_regions: How many regions to make of those.
+        num_regions: How many regions to group the patches into, at most.
         seed: The same seed gives the same patches. ``None`` draws one from torch at
             each call, as an augmentation.
     """
@@ -42,15 +46,17 @@ class ShapePyramid(MeshTransform):
 class ScenePyramid(MeshTransform):
     """Sets ``data.pyramid`` for a scene, or for a tile or crop of one.
 
-    It is :class:`ShapePyramid` with patches of a fixed number of faces and with local
-    features only. They keep sizes in the mesh's unit, and slopes, but depend on no
-    turn or mirror about the vertical.
+    The levels are those of :class:`ShapePyramid`, but patches have a fixed mean number
+    of faces, and all features are local. They include slopes, and sizes in the mesh's
+    unit, and do not change when the scene is rotated or mirrored about the vertical.
+    :doc:`/features` lists all columns, and :attr:`channels` has their number on each
+    level.
 
     Args:
         up: The vertical axis.
-        faces_per_patch: The patches' mean size.
-        faces_per_region: The regions' mean size.
-        num_neighbors: How many nearest regions each is linked to, itself included.
+        faces_per_patch: The mean number of faces in a patch.
+        faces_per_region: The mean number of faces in a region.
+        num_neighbors: How many nearest regions each region attends to, itself included.
         seed: See :class:`ShapePyramid`.
     """
 

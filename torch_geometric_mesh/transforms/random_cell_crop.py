@@ -9,12 +9,12 @@ from ._scene_views import IMAGE_LEVEL
 from .base import CellTransform, positive
 from .random_crop import random_labelled_face
 
-_OF_CELLS = ('pos', 'area', 'x', 'y', 'cell_key', 'cell_stats')
+_CELL_ATTRIBUTES = ('pos', 'area', 'x', 'y', 'cell_key', 'cell_stats')
 
 
 class RandomCellCrop(CellTransform):
-    """Keeps the cells over a square of the ground, placed around a random cell that is
-    labelled, if any is.
+    """Keeps the cells above a square of the ground that contains a random cell. That
+    cell is a labelled one, if there are any.
 
     Args:
         side: The square's side, in cells.
@@ -33,9 +33,10 @@ class RandomCellCrop(CellTransform):
 
 
 def select_cells(data: Data, index: Tensor) -> Data:
-    """The cells ``index``, which ascends. Image features are shared, and not cut."""
+    """Returns the cells at the ascending ``index``. The image features are not cropped,
+    but shared with ``data``."""
     out = copy.copy(data)
-    for key in _OF_CELLS:
+    for key in _CELL_ATTRIBUTES:
         if key in data:
             out[key] = data[key].index_select(0, index)
     out.num_nodes = len(index)

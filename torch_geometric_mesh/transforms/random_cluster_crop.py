@@ -9,8 +9,8 @@ class RandomClusterCrop(MeshTransform):
     """Keeps a random cluster and those nearest to it: one training sample.
 
     The first cluster is that of a random labelled face, if there is any, so that
-    no step is spent on a sample without labels. A mesh with no more clusters than
-    that stays whole.
+    no step is spent on a sample without labels. A mesh with at most ``num_clusters``
+    clusters stays whole.
 
     Args:
         num_clusters: How many clusters to keep.

@@ -6,12 +6,14 @@ from .base import MeshTransform, positive
 
 
 class RandomCrop(MeshTransform):
-    """Keeps the faces nearest to a random one, which is labelled if any is.
+    """Keeps the faces nearest to a random face, which is a labelled one if there are
+    any.
 
     Args:
-        num_faces: How many to keep. A mesh with no more stays whole.
-        strip: The probability of keeping only half of those, in a strip through the
-            first face. It teaches a model to do without context, as at a mesh's rim.
+        num_faces: How many faces to keep. A mesh with at most this many stays whole.
+        strip: The probability of keeping only half of those faces, in a strip through
+            the chosen face. This teaches a model to do with little context, as at a
+            mesh's boundary.
     """
 
     def __init__(self, num_faces: int = 2048, strip: float = 0.0) -> None:

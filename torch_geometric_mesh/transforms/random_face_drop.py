@@ -8,7 +8,7 @@ class RandomFaceDrop(MeshTransform):
     """Removes a random share of the faces from a training sample.
 
     Apply it after the features, which then still describe the whole surface. It keeps
-    a transformer from learning clusters by heart, and makes a step cheaper.
+    a transformer from memorising clusters, and makes a step cheaper.
 
     Args:
         p: The share to remove; at least one face stays.

@@ -7,8 +7,8 @@ from .base import MeshTransform
 class RandomFeatureScale(MeshTransform):
     """Multiplies all of ``x`` by one log-normal factor.
 
-    It augments cached lengths, such as :class:`LocalHeights`, which no change of
-    ``pos`` reaches.
+    Use it for cached lengths, such as those of :class:`LocalHeights`, which a later
+    scaling of ``pos`` does not change.
 
     Args:
         std: The standard deviation of the factor's logarithm.

@@ -14,7 +14,8 @@ class RandomSwapSides(MeshTransform):
     symmetric in x.
 
     Args:
-        classes: What each class becomes in the mirror; -1 leaves its faces unlabelled.
+        classes: For each class, the class that it becomes in the mirror image; -1
+            leaves its faces unlabelled.
         p: The probability of mirroring.
     """
 

@@ -17,7 +17,8 @@ class RandomWarp(MeshTransform):
         \sin(\mathbf{k}_i \cdot \mathbf{p} + \varphi_i)
 
     Args:
-        std: The size of the bend, as a share of the shape's own deviation.
+        std: The size of the displacement, relative to the standard deviation of the
+            shape's coordinates.
     """
 
     def __init__(self, std: float = 0.1) -> None:
@@ -31,7 +32,8 @@ class RandomWarp(MeshTransform):
 
 
 def warped(points: Tensor, size: float, std: float) -> Tensor:
-    """:class:`RandomWarp` on points whose coordinates deviate by ``size``."""
+    """Applies :class:`RandomWarp` to points whose coordinates have the standard
+    deviation ``size``."""
     waves, amplitudes = torch.randn(2, _WAVES, 3).to(points)
     phases = 2 * math.pi * torch.rand(_WAVES).to(points)
     bend = torch.addmm(phases, points, waves.T / size).sin_()

@@ -8,14 +8,17 @@ from .stand_in import place, stand_in
 
 
 class RepairSurface(MeshTransform):
-    """Returns a stand-in for a mesh that does not depend on how that is stored.
+    """Returns a cleaned copy of a mesh, which does not depend on how the surface was
+    stored.
 
-    It closes the tiny gaps of a soup through ``weld``, keeps one of each repeated or
-    two-sided face, leaves out collapsed faces and far floaters, and winds the rest
-    alike whatever their stored windings. Faces keep their order and their attributes.
+    It closes the tiny gaps of a triangle soup by updating ``weld``, and keeps one copy
+    of each repeated or two-sided face. It leaves out collapsed faces, and floaters:
+    small pieces far from the rest. The remaining faces are wound consistently, whatever
+    their stored windings, and keep their order and their attributes.
 
-    ``source_node`` ``[F]`` then gives the stand-in's face for each original face, so
-    ``labels[mesh.source_node]`` labels all of those. A floater takes a near face.
+    ``source_node`` ``[F]`` maps each original face to a face of the result, so
+    ``labels[mesh.source_node]`` labels all original faces. A collapsed face or a
+    floater is mapped to a face near it.
 
     Args:
         kind: A ``'shape'`` is wound outward. A ``'scene'`` is wound upward, so apply
@@ -28,7 +31,7 @@ class RepairSurface(MeshTransform):
         self.kind = kind
 
     def forward(self, data: MeshData) -> MeshData:
-        # Beside a far floater, 'pos' has lost digits that these still have.
+        # A far floater costs the float32 'pos' digits that the coordinates still have.
         points = data.coordinates()
         repair = repair_surface(points, data.welded_face, self.kind == 'scene')
         data.weld = repair.weld[data.weld]
@@ -44,5 +47,6 @@ class RepairSurface(MeshTransform):
 
 
 def _with_labels_of_copies(y: torch.Tensor, copy: torch.Tensor) -> torch.Tensor:
-    """Only one side of a two-sided face may be labelled."""
+    """Gives an unlabelled face the label of a copy of it, since a two-sided face may be
+    labelled on one side only."""
     return y.where(y != -1, y.scatter_reduce(0, copy, y, 'amax'))

@@ -15,20 +15,21 @@ _OUTDATED = ('edge_index', 'polygon', 'corner', 'uv', 'texture_id', 'texture_pat
 
 
 class Simplify(MeshTransform):
-    """Replaces a mesh by a stand-in with fewer faces; see :func:`geometry.simplify`.
+    """Replaces a mesh by one with fewer faces; see :func:`geometry.simplify`.
 
-    ``source_node`` ``[F]`` then gives the stand-in's face for each original face, so
-    ``labels[mesh.source_node]`` labels those. ``y`` is carried over by vote, and
-    ``texels``, face channels and floating-point face attributes by their mean. Links,
-    polygons and UVs are dropped, so apply :class:`TextureSamples` before it. A mesh
-    with no more than ``num_faces`` stays as it is.
+    ``source_node`` ``[F]`` maps each original face to a new face, so
+    ``labels[mesh.source_node]`` labels the original faces. A new face gets the ``y`` of
+    most of its area, and the mean of ``texels``, face channels and floating-point face
+    attributes. ``edge_index``, edge attributes, polygons and UVs are dropped, so apply
+    :class:`TextureSamples` first. A mesh with at most ``num_faces`` stays as it is.
 
     Args:
         num_faces: How many faces to keep.
-        tolerance: How far the surface may move, in the unit of ``pos``; ``None`` for
-            no limit. A tiny one alone undoes subdivision, and changes nothing else.
-        evenness: From 0, which keeps faces only where the surface bends, to 1, which
-            makes them about equal.
+        tolerance: How far the surface may move, in the unit of ``pos``; ``None`` for no
+            limit. A tiny tolerance without ``num_faces`` undoes subdivision, and
+            changes nothing else.
+        evenness: From 0, which keeps small faces only where the surface bends, to 1,
+            which makes all faces about equally large.
     """
 
     def __init__(
@@ -43,11 +44,12 @@ class Simplify(MeshTransform):
 
 
 class RandomSimplify(MeshTransform):
-    """:class:`Simplify` to a random share of the faces, so that a model learns to label
-    coarser meshes too. Its steps also get cheaper.
+    """Applies :class:`Simplify` with a random share of the faces, so that a model also
+    learns to label coarser meshes. It also makes training steps cheaper.
 
     Args:
-        least: The least share; the share's logarithm is uniform.
+        least: The smallest share of the faces to keep. The share is log-uniform from
+            this to 1.
         p: The probability of simplifying.
         evenness: See :class:`Simplify`.
     """
@@ -69,7 +71,8 @@ class RandomSimplify(MeshTransform):
 def simplified(
     data: MeshData, num_faces: int, tolerance: float, evenness: float
 ) -> MeshData:
-    """What :class:`Simplify` does to a mesh, of which it may change the attributes."""
+    """Returns the result of :class:`Simplify`. It may set or remove attributes of
+    ``data``."""
     if data.num_nodes <= num_faces:
         return stand_in(data, data, torch.arange(data.num_nodes).to(data.face))
     for key in (*data.edge_attrs(), *_OUTDATED):

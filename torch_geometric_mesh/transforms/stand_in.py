@@ -1,4 +1,5 @@
-"""Helpers for transforms that return a stand-in for the mesh that they are given."""
+"""Helpers for transforms that return a *stand-in*: a repaired, simplified or resampled
+surface that the model labels in place of the original mesh."""
 
 from typing import TypeVar
 
@@ -15,7 +16,7 @@ def stand_in(new: D, old: Data, node: Tensor) -> D:
 
     Args:
         new: The stand-in, which is returned.
-        old: What it was made from, which may be a stand-in itself.
+        old: The mesh that it was made from, which may be a stand-in itself.
         node: The node of ``new`` for each node of ``old``.
     """
     new.source_node = node[old.source_node] if 'source_node' in old else node

@@ -31,15 +31,15 @@ from .stand_in import stand_in
 
 MAX_CELLS = 100_000_000
 
-_BLOCK, _MARGIN = 1536, 64  # In pixels.
-_LONGEST_FACE = (
-    8192  # In pixels. A longer one, as to a stray vertex, is sampled in part.
-)
-_MOST_BLOCKS = 4  # At once; each takes about 300 MB.
+# A pixel is the spacing of the sample points, a quarter of a cell's side.
+_BLOCK, _MARGIN = 1536, 64  # The side and the margin of a block of ground, in pixels.
+# A face longer than this many pixels, as to a stray vertex, is sampled only in part.
+_LONGEST_FACE = 8192
+_MOST_BLOCKS = 4  # So many blocks are processed at once; each takes about 300 MB.
 
 
 class _Part(NamedTuple):
-    """A block's cells, and the cell ``node`` of each of its ``faces``."""
+    """The cells of one block. ``node`` is the cell of each face in ``faces``."""
 
     cells: Cells
     x: Array
@@ -50,28 +50,32 @@ class _Part(NamedTuple):
 
 
 class SurfaceCells(MeshTransform):
-    """Replaces an upright scene by the cubes of a grid that its surface passes through.
+    """Voxelises a scene whose vertical is z: the nodes of the result are the cubes of a
+    regular grid that the surface passes through.
 
     The surface is sampled at 4 x 4 points a cell, so the result depends neither on the
-    triangles, nor on how they are joined or wound. The level and the steep part of a
-    cube are two cells. The result is for :class:`CellPyramid`, and has:
+    triangles, nor on how they are joined or wound. Surface steeper than 60 degrees
+    forms a second cell in its cube, so that a wall is kept apart from the ground at its
+    foot. The result is the input of :class:`CellPyramid`, and has:
 
     - ``pos`` ``[N, 3]`` and ``area`` ``[N]``, in units of ``size``;
-    - ``cell_key`` ``[N]``, ascending, and ``cell_stats`` ``[N, 29]``: statistics of
-      normals, colours and heights above the ground;
+    - ``cell_key`` ``[N]``, the cells' packed grid coordinates, ascending;
+    - ``cell_stats`` ``[N, 29]``, statistics of normals, colours and heights above the
+      ground, which :doc:`/features` lists;
     - ``x`` ``[N, C]``, the mean of the faces' ``x``;
-    - ``y``, the label of most of a cell, if the mesh has labels;
+    - ``y`` ``[N]``, the label of most of a cell's labelled area, if the mesh has
+      labels;
     - ``source_node`` ``[F]``, the cell at each face's centroid;
-    - with an ``encoder``, its features for cubes of four times the side. They are from
-      a view from above and from four oblique ones, which show the walls.
+    - with an ``encoder``, image features for cubes of four times the side. They come
+      from a view from above and from four oblique views, which show the walls.
 
     Args:
         size: The side of a cell, in the mesh's unit.
-        colors: Which colours to use. A face takes its ``'texture'`` before the
-            ``'vertex'`` colours.
+        colors: Which colours to use: ``'texture'``, ``'vertex'``, both or none. With
+            both, the vertex colours serve the faces without texture.
         encoder: An :class:`ImageEncoder`.
-        turns: In how many of its 8 turns and mirror images the view of a labelled mesh
-            from above is encoded, for augmentation.
+        turns: How many of the 8 rotations and mirror images of the view from above are
+            encoded, for augmentation. A mesh without labels gets one.
         sides: Whether to take the oblique views.
     """
 
@@ -95,7 +99,7 @@ class SurfaceCells(MeshTransform):
             raise ValueError('the mesh has no faces')
         step, limit = PIXELS_PER_CELL << IMAGE_LEVEL, MAX_COORDINATE * PIXELS_PER_CELL
         pos = (pos - to_array(data.origin)) * (PIXELS_PER_CELL / self.size)
-        # A far floater moves the origin, but not the median.
+        # The grid is centred on the median, which a far floater does not move.
         pos -= np.median(pos[face[0, :: 1 + face.size // 3000]], 0) // step * step
         pos.clip(-limit, limit, out=pos)
         area, normal = areas_normals(pos, face)
@@ -159,7 +163,7 @@ class SurfaceCells(MeshTransform):
 
 
 def _joined(parts: list[_Part], num_faces: int) -> tuple[StructuredData, torch.Tensor]:
-    """All blocks' cells in the order of their keys, and the cell of each face."""
+    """Returns the cells of all blocks, sorted by key, and the cell of each face."""
     key = np.concatenate([part.cells.key for part in parts])
     rank = _ranks(key)
     node, done = np.empty(num_faces, np.int64), 0
@@ -195,7 +199,7 @@ def _ranks(key: Array) -> Array:
 
 
 def _placed(parts: list[Array], rank: Array) -> Array:
-    """The parts' rows, one after the other, at the places ``rank``."""
+    """Concatenates ``parts``, and moves row ``i`` to row ``rank[i]``."""
     out, done = np.empty((len(rank), *parts[0].shape[1:]), parts[0].dtype), 0
     for part in parts:
         out[rank[done : done + len(part)]] = part

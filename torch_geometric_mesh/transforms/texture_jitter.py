@@ -5,11 +5,12 @@ from .base import MeshTransform
 
 
 class TextureJitter(MeshTransform):
-    """Changes the light on ``texels``, or now and then blacks them out, and ``image``.
+    """Randomly changes the brightness and tint of ``texels``. Sometimes it sets them to
+    0 instead, together with ``image``.
 
     Args:
-        brightness: The deviation of the logarithm of a factor on all channels.
-        tint: Likewise, for a factor on each channel.
+        brightness: The standard deviation of the logarithm of a factor on all channels.
+        tint: The same for a separate factor on each channel.
         drop: The probability of a sample without texture, so that a model also learns
             to label meshes that have none.
     """

@@ -11,14 +11,14 @@ from .base import MeshTransform, positive
 
 class TextureSamples(MeshTransform):
     """Sets ``texels`` ``[F, resolution ** 2, 3]`` uint8: the colours at fixed
-    barycentric places in each face, for :class:`nn.TextureEncoder`.
+    barycentric coordinates in each face, for :class:`nn.TextureEncoder`.
 
-    The places are the centroids of the triangles that a face falls into when each
-    side is cut into ``resolution`` parts. A face without texture is black. One atlas
-    is in memory at a time; a missing one is an error.
+    The sample points are the centroids of the small triangles that arise when each side
+    of a face is cut into ``resolution`` parts. A face without texture is black. One
+    atlas is in memory at a time; a missing one is an error.
 
     Args:
-        resolution: The default takes 48 bytes a face.
+        resolution: The number of parts of a side. The default takes 48 bytes a face.
         max_pixels: The largest image to accept. (default: 32768 x 32768)
     """
 

@@ -9,9 +9,9 @@ class ToFaceGraph(MeshTransform):
     """Gives a plain PyG graph with a node at each face's centroid.
 
     Use it before operators that read ``pos`` as node positions, such as
-    ``KNNGraph``, ``Cartesian`` and ``PointNetConv``. Vertex attributes are left
-    behind; ``edge_index`` is :class:`FaceAdjacency`'s unless there is one. PyG
-    does not offset a plain graph's ``cluster``, so pass ``batch`` along with it.
+    ``KNNGraph``, ``Cartesian`` and ``PointNetConv``. Vertex attributes are dropped.
+    A mesh without ``edge_index`` gets that of :class:`FaceAdjacency`. In a batch of
+    plain graphs PyG does not offset ``cluster``, so pass ``batch`` along with it.
     """
 
     def forward(self, data: MeshData) -> Data:

@@ -11,11 +11,11 @@ from .stand_in import place
 
 
 class Upright(MeshTransform):
-    """Turns a scene so that its vertical is z, and stores that in ``mesh_up``.
+    """Rotates a scene so that its vertical is z.
 
-    ``mesh_up`` ``[1, 3]`` is in the coordinates that the mesh came in. The turn is
-    about their zero, so tiles with the same vertical stay side by side. Longitude and
-    latitude are refused.
+    ``mesh_up`` ``[1, 3]`` is set to the vertical in the original coordinates. The
+    rotation is about the origin of those coordinates, so tiles with the same vertical
+    stay side by side. Coordinates in longitude and latitude are an error.
 
     Args:
         up: The vertical, as ``'z'``, ``'-y'``, ``'x,y,z'`` or three numbers. By default

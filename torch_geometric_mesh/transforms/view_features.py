@@ -13,19 +13,21 @@ from ..utils.arrays import Array, mesh_arrays, to_array
 from .base import MeshTransform, positive
 from .image_encoder import ImageEncoder
 
+# The azimuth and the elevation of each view, in degrees.
 _CAMERAS = ((0, 0), (90, 0), (180, 0), (270, 0), (0, 90), (0, -90))
-_VISIBLE = 3  # How many pixels a face may lie behind what a view shows.
-_GROUP = 4  # Of the encoder's channels are averaged, since each face holds a copy.
-_PATCH = 6  # The side of the picture that a face's texels become.
+_VISIBLE = 3  # A face is visible up to this many pixels behind the rendered surface.
+_GROUP = 4  # So many of the encoder's channels are averaged into one, to save memory.
+_PATCH = 6  # The side in pixels of the small image that a face's texels become.
 
 
 class ViewFeatures(MeshTransform):
-    """Sets ``image`` ``[F, channels]``: how each face of a coloured shape looks to an
-    image encoder, in views along the six coordinate directions.
+    """Sets ``image`` ``[F, channels]``: an image encoder's features for each face of a
+    coloured shape, from views along the six coordinate directions.
 
-    A face gets the mean of the views that show it, each weighted by how squarely it
-    does. One that is hidden or has no colour gets 0. The views are drawn from
-    ``texels``, so apply :class:`TextureSamples` or :class:`ColorSamples` first.
+    A face gets the mean over the views that show it, each weighted by the cosine
+    between the view and the face's normal. A face that is hidden or has no colour gets
+    0. The views are rendered from ``texels``, so apply :class:`TextureSamples` or
+    :class:`ColorSamples` first.
 
     Args:
         encoder: An :class:`ImageEncoder`.
@@ -37,6 +39,7 @@ class ViewFeatures(MeshTransform):
 
     @property
     def channels(self) -> int:
+        """The number of columns of ``image``, a quarter of the encoder's channels."""
         return self.encoder.channels // _GROUP
 
     def forward(self, data: MeshData) -> MeshData:
@@ -70,7 +73,8 @@ class ViewFeatures(MeshTransform):
 
 
 def _atlas(texels: Array) -> tuple[Array, Array]:
-    """UVs ``[F, 3, 2]``, and an image with a small picture of each face in a row."""
+    """Builds a texture from ``texels``. Returns UVs ``[F, 3, 2]``, and an image in
+    which the faces' small squares lie below each other."""
     count, resolution = len(texels), math.isqrt(texels.shape[1])
     places = sample_lattice(resolution)[:, 1:] / (3 * resolution)
     pixels = (np.indices((_PATCH, _PATCH)).reshape(2, -1).T + 0.5) / _PATCH
