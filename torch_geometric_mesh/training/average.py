@@ -6,7 +6,7 @@ from torch import Tensor
 
 
 class MovingAverage:
-    """An exponential moving average of parameters; with ``decay`` 0, they themselves.
+    """An exponential moving average of parameters. A ``decay`` of 0 turns it off.
 
     The decay is lower in the first steps, so that the first weights are soon forgotten.
     """
@@ -24,7 +24,7 @@ class MovingAverage:
 
     @contextmanager
     def applied(self) -> Iterator[None]:
-        """Inside, the parameters have their averages."""
+        """Replaces the parameters by their averages for the length of the block."""
         self.swap()
         try:
             yield

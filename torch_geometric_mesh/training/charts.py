@@ -5,7 +5,7 @@ from torch import Tensor
 
 from ..utils.files import PathLike, atomic_write
 
-_MOST_NUMBERS = 25
+_MOST_NUMBERS = 25  # With more classes than this, the cells show no numbers.
 
 
 def save_figure(figure: Figure, path: PathLike) -> None:

@@ -1,4 +1,4 @@
-"""The recipe for a user's meshes and options."""
+"""Chooses the recipe for a user's meshes and options."""
 
 import sys
 from collections.abc import Sequence
@@ -19,8 +19,8 @@ from .samples import spread
 from .sources import Splits, mesh_names
 from .trial import best_recipe
 
-_MOST_MESHES = 16
-_MOST_FACES = 4_000_000
+_MOST_MESHES = 16  # The most meshes that the choice is based on.
+_MOST_FACES = 4_000_000  # About the most faces that those meshes have together.
 
 
 def recipe_for(
@@ -32,8 +32,8 @@ def recipe_for(
     log: bool,
     **options: Any,
 ) -> Recipe:
-    """Looks at a few training meshes, spread over the set, and chooses.
-    ``options`` go to :func:`choose_recipe`."""
+    """Chooses a recipe from a few training meshes, spread over the set. ``options`` go
+    to :func:`choose_recipe`."""
     meshes = _some_meshes(splits.train)
     if leaks := set(inputs) & set(splits.label_sources):
         text = f'{leaks.pop()!r} holds the labels, so it cannot be one of '
@@ -73,7 +73,8 @@ def recipe_for(
 
 
 def _some_meshes(meshes: Sequence[MeshData]) -> dict[str, MeshData]:
-    """By name. Large meshes give fewer, but at least three."""
+    """Returns an evenly spread sample of the meshes, keyed by their names. Of large
+    meshes it takes fewer, but at least three."""
     count = min(max(_MOST_FACES // meshes[0].num_nodes, 3), _MOST_MESHES)
     names = mesh_names(meshes)
     return {names[i]: meshes[i] for i in spread(len(meshes), count)}

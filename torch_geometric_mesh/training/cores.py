@@ -9,17 +9,17 @@ from ..pipeline import Recipe
 from .forks import can_fork
 from .processes import Processes
 
-_MAX_PARTS = 8
-_MAX_WORKERS = 8
+_MAX_PARTS = 8  # The most processes that share a batch.
+_MAX_WORKERS = 8  # The most workers of one part, unless the recipe asks for more.
 
 
 class Cores(NamedTuple):
-    """Who works on a batch.
+    """How a batch is split into parts, each computed by a process of its own.
 
     Attributes:
-        sizes: The samples in each of its parts, which each have a process.
-        workers: For each part, the further processes that make its samples.
-        threads: For each part, the threads that run the network.
+        sizes: The number of samples in each part.
+        workers: The number of further processes that make each part's samples.
+        threads: The number of threads that run the network in each part.
     """
 
     sizes: list[int]

@@ -19,8 +19,8 @@ from .neighbors import files_at_once
 
 R = TypeVar('R')
 
-_AHEAD = 2  # Files that a process has been given, so that it never waits for one.
-_LEAST_FILES = 3  # For each process, to repay starting it.
+_AHEAD = 2  # Files that are queued for each process, so that it never waits for one.
+_LEAST_FILES = 3  # Files that each process must get to be worth starting.
 
 
 def for_each_file(
@@ -32,15 +32,16 @@ def for_each_file(
 ) -> None:
     """Calls ``use(path, job(path))`` for each file, with ``use`` in the files' order.
 
-    Shapes are mostly Python's work, so their jobs run in forked processes. Those of
-    scenes run on threads, which share the neighbouring tiles.
+    Labelling a shape spends most of its time in Python, so those jobs run in forked
+    processes. The jobs of scenes run on threads, which share the neighbouring tiles.
 
     Args:
-        job: The work. Only its result and its warnings are sure to come back.
-        use: What this thread then does with its result.
+        job: The work on one file. It may run in another process, from which only its
+            result and its warnings come back.
+        use: Takes the file and the job's result, in the calling thread.
         paths: The files.
         segmenter: The model that the job runs.
-        title: That of the progress bar, or ``None`` for none.
+        title: The title of the progress bar, or ``None`` for no bar.
     """
     most = min(files_at_once(paths), torch.get_num_threads())
     count = min(most, len(paths) // _LEAST_FILES)
@@ -52,7 +53,7 @@ def for_each_file(
             bar.update()
 
         if count > 1 and may_fork and not segmenter.recipe.context:
-            finish(paths[0], job(paths[0]))  # The processes inherit its kernels.
+            finish(paths[0], job(paths[0]))  # Loads the kernels before the fork.
             with torch_threads(1):  # Idle threads would spin on the others' cores.
                 _in_processes(job, finish, paths[1:], count)
         else:
@@ -73,7 +74,8 @@ def _in_processes(
             given[worker].append(number)
 
     def wait_for_the_rest() -> None:
-        """After an error or Ctrl-C, no file is left half written."""
+        """Lets the queued jobs finish after an error or Ctrl-C, so that no file is left
+        half written."""
         for worker, waiting in given.items():
             for _ in waiting:
                 with suppress(Exception):

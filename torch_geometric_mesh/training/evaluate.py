@@ -40,22 +40,24 @@ def evaluate(
 ) -> Report:
     """Scores a model on labelled meshes.
 
-    Labels are matched to the model's classes by name, or else by id. One that the
-    model has no class for counts as wrong. A warning names meshes that training saw,
-    and untouched predictions, which are skipped.
+    Labels are matched to the model's classes by name, or else by id. A label for which
+    the model has no class counts as wrong. Files whose only labels are uncorrected
+    predictions are skipped with a warning. Another warning names the meshes that the
+    model was trained on.
 
     Args:
         model: A model, or its file.
         data: A mesh file, or a folder as :class:`MeshFolder` reads it.
-        split: By default the first there is of ``test/``, ``val/`` and ``train/``, or
-            all meshes of a flat folder.
-        labels: See :func:`io.read_labelled_mesh`. By default it is what training was
-            given, for each file that has such labels.
+        split: The subfolder to score. The default is the first of ``test/``, ``val/``
+            and ``train/`` that exists, or all meshes of a flat folder.
+        labels: Where the labels are stored; see :func:`io.read_labelled_mesh`. The
+            default is the source that training was given, for each file that has it.
         log: Whether to show progress.
-        ignore: Ids, names or classes that count as unlabelled, beside those that
-            training ignored.
-        scale: See :meth:`Segmenter.predict`, also for ``up``.
-        up: A scene's vertical.
+        ignore: Ids, names or classes that count as unlabelled, in addition to those
+            that training ignored.
+        scale: The factor from a scene's unit to that of the training data; see
+            :meth:`Segmenter.predict`.
+        up: A scene's vertical; see :meth:`Segmenter.predict`.
     """
     found = list_meshes(data, warn=True)
     split = split or next(s for s in ('test', 'val', 'train', 'all') if s in found)
@@ -114,8 +116,8 @@ def evaluate(
 
 
 def _trained_source(path: Path, mesh: Polygons, source: str | None) -> str | None:
-    """The source of labels that training was given, if this file has it too. In a
-    result of ours, it would pass the prediction off as truth."""
+    """Returns the source of labels that training was given, if this file has it too. A
+    result of ours gets ``None``, or its prediction would pass for the truth."""
     if source is None or read_result(path, mesh) is not None:
         return None
     is_beside = any(file.is_file() for file in label_files(path, source))
@@ -136,7 +138,8 @@ class _Labelled(NamedTuple):
 
 
 class _Tally:
-    """The scores so far, over the model's classes and the further labels met."""
+    """Sums the scores of meshes, over the model's classes and any further labels that
+    the meshes have."""
 
     def __init__(self, segmenter: Segmenter, ignore: list[str]) -> None:
         self.segmenter, self.classes, self.ignore = segmenter, segmenter.classes, ignore

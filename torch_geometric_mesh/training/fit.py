@@ -17,8 +17,10 @@ from .progress import Progress
 from .run_folder import RunFolder
 from .samples import Samples, seed_everything
 
+# Feature statistics are taken on this many samples, or on fewer that reach this many
+# nodes.
 _STATISTICS_SAMPLES = 64
-_STATISTICS_NODES = 2_000_000  # Large shapes give fewer samples.
+_STATISTICS_NODES = 2_000_000
 
 
 def fit(
@@ -37,20 +39,22 @@ def fit(
 ) -> bool:
     """Trains ``segmenter``, and leaves it with its best weights, calibrated.
 
-    A segmenter that has not been trained yet first takes its feature statistics. On
-    SIGTERM or SIGINT the state is saved, and the program then ends as by that signal.
+    If the segmenter is untrained, its network's ``fit_statistics`` is called first. On
+    SIGTERM or SIGINT the state is saved, and the program then ends as that signal would
+    have ended it.
 
     Args:
-        segmenter: What to train.
-        train: Meshes whose ``y`` holds its classes, after ``segmenter.prepare``.
-        val: Likewise. Without any, the last weights are kept.
+        segmenter: The model to train.
+        train: Meshes that have passed ``segmenter.prepare``, with its classes in ``y``.
+        val: Validation meshes in the same form. Without any, the last weights are kept.
         max_time: The budget in seconds, counted from the first step.
         max_steps: The budget in steps, which makes a run repeatable.
-        seed: Of the samples and their augmentation.
-        folder: Gets the curves, the best model so far and the state, from which a
-            later call goes on.
-        devices: Processes on each machine: one for each GPU, or on the CPU.
-        num_nodes: Machines.
+        seed: The seed for drawing the samples and augmenting them.
+        folder: Where to write the curves, the best model so far and the state, from
+            which a later call resumes.
+        devices: The number of processes on each machine: one for each GPU, or all on
+            the CPU.
+        num_nodes: The number of machines.
         log: Whether to show progress.
         logger: One of Lightning's loggers or a list of them, or ``'tensorboard'`` for
             event files in ``folder``. It gets the loss and the scores of each epoch.
@@ -109,8 +113,9 @@ def as_loggers(logger: Any, folder: PathLike | None) -> list[Any]:
 
 
 def _start_model(segmenter: Segmenter, samples: Samples, device: torch.device) -> None:
-    """Takes the statistics, and makes a sample and a pass. That gives lazy layers
-    their sizes, and compiles kernels before the clock starts and workers are forked."""
+    """Takes the feature statistics, and runs one sample through the network. That gives
+    lazy layers their sizes, and compiles kernels before the clock starts and workers
+    are forked."""
     segmenter.cpu().eval()
     method = getattr(segmenter.model, 'fit_statistics', None)
     drawn = samples.draw(1)

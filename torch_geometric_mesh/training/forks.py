@@ -1,8 +1,8 @@
 """Forked processes that serve this one, and never outlive it.
 
-Threads would not do. Transforms and small networks are mostly Python and small
-operators, which take turns at the interpreter's lock, and they draw from global
-generators, so that a run with threads would not repeat.
+Threads would not do. Transforms and small networks spend most of their time in Python
+and in small operators, which hold the GIL. They also draw from global random
+generators, so a run on threads would not be repeatable.
 """
 
 import multiprocessing
@@ -26,15 +26,17 @@ _parent_ends: weakref.WeakSet[Connection] = weakref.WeakSet()
 
 
 def can_fork() -> bool:
-    """Only on Linux; elsewhere a new process would run the user's script again, and
-    copy all meshes. A worker of a pool may have no workers of its own."""
+    """Whether this process may fork workers. That needs Linux: elsewhere a new process
+    would run the user's script again, and copy all meshes. A daemon process, such as a
+    worker of a pool, may have no children."""
     return sys.platform == 'linux' and not multiprocessing.current_process().daemon
 
 
 @contextmanager
 def forked(serve: Callable[[Connection], None]) -> Iterator[Connection]:
-    """Runs ``serve`` in a process until the block ends, and gives the other end of its
-    connection. :func:`receive` raises any error that has ended it."""
+    """Runs ``serve(connection)`` in a forked process until the block ends, and yields
+    the other end of the connection. If ``serve`` fails, :func:`receive` raises its
+    error."""
     ours, theirs = multiprocessing.Pipe()
     _parent_ends.add(ours)
     context = multiprocessing.get_context('fork')
@@ -50,13 +52,15 @@ def forked(serve: Callable[[Connection], None]) -> Iterator[Connection]:
 
 
 def send(connection: Connection, item: Any = None) -> None:
-    """If the other process has ended, the next :func:`receive` says why."""
+    """Sends an item. If the other process has ended, the next :func:`receive` raises
+    the reason."""
     with suppress(ConnectionError):
         dump(item, file := BytesIO())
         connection.send_bytes(file.getbuffer())
 
 
 def receive(connection: Connection) -> Any:
+    """Waits for the next item, or raises the error that ended the other process."""
     try:
         item = pickle.loads(connection.recv_bytes())
     except (EOFError, ConnectionError):

@@ -26,33 +26,35 @@ from .team import Team
 from .validation import Validation
 from .workers import made_ahead
 
-_WARMUP = 0.05
-_EPOCH_STEPS = (50, 1000)
-_VALIDATIONS = 10
-_SHARES = {'validating': 0.05, 'saving': 0.01}  # Of the time, at most.
-_AGREE_STEPS = 10
-_CALIBRATION_MESHES = 8
-_LARGEST_KEPT = 31 << 20  # Bytes.
+_WARMUP = 0.05  # The share of the budget over which the learning rate rises.
+_EPOCH_STEPS = (50, 1000)  # The fewest and the most steps in an epoch.
+_VALIDATIONS = 10  # The most validations in a run.
+# The largest share of the training time that each of these may take.
+_SHARES = {'validating': 0.05, 'saving': 0.01}
+_AGREE_STEPS = 10  # Steps after which the processes of several devices compare clocks.
+_CALIBRATION_MESHES = 8  # The most meshes that are run with all views for calibration.
+# Bytes; just under the largest block that glibc keeps for reuse.
+_LARGEST_KEPT = 31 << 20
 
 
 class Loop:
     """Trains a :class:`Segmenter` for a budget of seconds, of steps, or of both.
 
     The learning rate follows the share of the budget that is spent, so the schedule
-    always fits. Validation runs at about every tenth of it, or less often if it would
-    take a twentieth of the time. The last weights are kept, unless earlier ones had a
-    mean IoU that was higher beyond noise: of many scores on a few meshes, the highest
-    is mostly the luckiest.
+    always fits. Validation runs after about every tenth of the budget, or less often if
+    it would take more than a twentieth of the time. The last weights are kept, unless
+    earlier ones had a mean IoU that was higher by more than its noise: the highest of
+    many scores on a few meshes is usually just the luckiest.
 
-    :func:`fit` builds it. A callback gets it as the argument ``loop`` of any of the
-    methods ``on_train_start``, ``on_train_batch_end``, ``on_train_epoch_end`` and
+    :func:`fit` builds the loop. A callback gets it as the argument ``loop`` of any of
+    the methods ``on_train_start``, ``on_train_batch_end``, ``on_train_epoch_end`` and
     ``on_train_end``.
 
     Attributes:
-        segmenter: What is trained.
+        segmenter: The model that is trained.
         optimizer: Its optimizer.
         step: The number of steps done.
-        elapsed: The seconds since the first one began.
+        elapsed: The seconds since the first step began.
         history: A row for each epoch, with the columns of ``log.csv``.
         should_stop: Set it to end training early, with the best weights so far.
         signal: The number of the signal that has interrupted training, or 0.
@@ -89,7 +91,7 @@ class Loop:
         self.step, self.elapsed, self.should_stop, self.signal = 0, 0.0, False, 0
         self.history: list[dict[str, float]] = []
         self._best: dict[str, Any] = {'score': -math.inf}
-        self._last: Validation | None = None  # Of the weights as they are now.
+        self._last: Validation | None = None  # The current weights' validation.
         self._spent = dict.fromkeys(_SHARES, 0.0)
         self._losses: list[Tensor] = []
         self._is_done = False
@@ -137,7 +139,7 @@ class Loop:
     def _make_batch(self, part: int, step: int) -> Data:
         sizes = self._cores.sizes
         key = self.seed, self.processes.rank, step * len(sizes) + part
-        with torch_threads(1):  # As in a worker: sums depend on the number.
+        with torch_threads(1):  # As in a worker, since rounding depends on the threads.
             return self.samples.batch(sizes[part], *key)
 
     def _next_batch(self, part: int) -> Data:
@@ -172,7 +174,7 @@ class Loop:
 
     def _backward(self, part: int, step: int) -> Tensor:
         batch, self._batch = self._next_batch(part), None
-        # Dropout then repeats, whoever made the batch and wherever a run resumed.
+        # Dropout is the same whichever process made the batch, and after resuming.
         seed_everything(self.seed, self.processes.rank, step, 1 + part)
         if self.processes.device.type == 'cuda':
             torch.cuda.manual_seed(torch.initial_seed())
@@ -197,7 +199,9 @@ class Loop:
         )
 
     def _check_clock(self) -> None:
-        """Several processes must stop at one step, so now and then they agree."""
+        """Updates the elapsed time, and decides whether to stop. The processes of
+        several devices must all stop at the same step, so they decide together every
+        few steps."""
         if self.processes.size == 1 or self.step % _AGREE_STEPS == 0:
             now = clock() - self._start, self.should_stop, self._signals[:1]
             elapsed, stop, signals = map(max, zip(*self.processes.gather(now)))
@@ -249,7 +253,8 @@ class Loop:
         return Validation.joined(self.processes.gather(own))
 
     def _select(self) -> dict[str, float]:
-        """Validates, and remembers the weights unless earlier ones were better."""
+        """Validates, remembers the weights unless earlier ones were better, and returns
+        the scores for the log."""
         self._last = self._validate(range(len(self.val)), views=1)
         scores = self._last.scores
         if scores.mean_iou >= self._best['score']:

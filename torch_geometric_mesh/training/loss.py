@@ -9,11 +9,12 @@ def masked_cross_entropy(
     label_smoothing: float = 0.0,
     node_weight: Tensor | None = None,
 ) -> Tensor:
-    """Cross-entropy over the labelled faces; 0, not NaN, if there are none.
+    """The mean cross-entropy over the labelled faces, or 0 if there are none.
 
-    A face counts by the ``weight`` of its true class, times its ``node_weight``. In
-    torch's own, the smoothing is weighted too, so that a very rare class wins at every
-    face.
+    Each face is weighted by the ``weight`` of its true class, times its
+    ``node_weight``. This differs from torch's ``cross_entropy``, which also applies the
+    class weights to the smoothed part of the target, so that a very rare class ends up
+    predicted at every face.
     """
     # With faces last, a CPU vectorises over them, and not over the few classes.
     each = F.cross_entropy(

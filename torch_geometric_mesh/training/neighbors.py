@@ -20,7 +20,8 @@ from ..pipeline.regions import faces_near
 from ..utils.errors import naming
 from ..utils.kernel import thread_stream
 
-_BYTES_AT_ONCE = 200 << 20
+_BYTES_AT_ONCE = 200 << 20  # The total size of the files that are worked on together.
+# The faces of all tiles that stay in memory once they are read.
 _FACES_KEPT = 2_000_000
 
 
@@ -31,7 +32,8 @@ def files_at_once(paths: Sequence[Path]) -> int:
 
 
 class MeshFile(NamedTuple):
-    """A file's polygons, their triangles, and those without what shows any labels."""
+    """A mesh file as read: its ``polygons``, their triangulated ``mesh``, and the
+    model's ``inputs``, which are that mesh without any channel that shows labels."""
 
     polygons: Polygons
     mesh: MeshData
@@ -52,9 +54,9 @@ class Neighbors:
     read for their bounds stay in memory, up to two million faces in all.
 
     Args:
-        paths: The files. One that cannot be read is nobody's neighbour.
+        paths: The files. A file that cannot be read has no neighbours.
         margin: How far context reaches, in the files' unit; 0 for none.
-        textured: Whether a neighbour is of no use if its texture is missing.
+        textured: Whether to leave out a neighbour whose texture is missing.
     """
 
     def __init__(
@@ -101,5 +103,5 @@ class Neighbors:
 def _try_read(path: Path) -> MeshFile | None:
     try:
         return MeshFile.read(path)
-    except (ValueError, OSError):  # Its own turn reports it.
+    except (ValueError, OSError):  # It is reported when the file itself is labelled.
         return None

@@ -8,8 +8,8 @@ from torch.optim.adamw import adamw
 
 from ..utils.precision import fast_bfloat16
 
-_MIN_SIDE = 32
-_MATRIX_LR = 10 / 3
+_MIN_SIDE = 32  # A matrix with fewer rows or columns is left to AdamW.
+_MATRIX_LR = 10 / 3  # Muon's learning rate, as a multiple of AdamW's.
 _MOMENTUM = 0.9
 # The coefficients of x, x^3 and x^5. Each polynomial is the closest to 1 on the range
 # that the one before leaves, widened by 2% for rounding. Together they take any value
@@ -19,7 +19,8 @@ _POLYNOMIALS = (
     (3.74, -2.6885, 0.5004),
     (2.9206, -2.1103, 0.4396),
 )
-_LEAST_BFLOAT16 = 1_500_000  # Multiplications in a product, to repay its slower call.
+# A product needs this many multiplications before bf16 repays its slower call.
+_LEAST_BFLOAT16 = 1_500_000
 
 
 class Muon(torch.optim.Optimizer):
@@ -34,9 +35,10 @@ class Muon(torch.optim.Optimizer):
     Args:
         params: The parameters.
         lr: AdamW's learning rate; Muon's is 10/3 of it.
-        weight_decay: Of both.
-        interval: Each matrix takes one step for so many, on the sum of their gradients
-            and as far as all of them. The shapes take turns.
+        weight_decay: The weight decay of both.
+        interval: Each matrix is updated only once in this many steps, from the sum of
+            their gradients and with that many times the learning rate. Matrices of
+            different shapes are updated in different steps, to even out the cost.
     """
 
     def __init__(
@@ -62,8 +64,8 @@ class Muon(torch.optim.Optimizer):
         super().__init__(groups, {'lr': lr, 'weight_decay': weight_decay, **fixed})
 
     def owners(self, count: int) -> list[int]:
-        """For each parameter group, which of ``count`` processes should step it, so
-        that all have about as much to do in every step."""
+        """Assigns each parameter group to one of ``count`` processes, so that all have
+        about as much to update in every step."""
         groups, owners = self.param_groups, [count - 1] * len(self.param_groups)
         others = sum(_cost(group) for group in groups if not group['muon'])
         turns = defaultdict(list)
@@ -130,7 +132,7 @@ class Muon(torch.optim.Optimizer):
 
 
 def _cost(group: dict[str, Any]) -> float:
-    """About the microseconds that a group's step takes on one core."""
+    """Estimates the microseconds that a group's step takes on one core."""
     params = group['params']
     if not group['muon']:
         return 100 + 5 * len(params)
@@ -138,7 +140,8 @@ def _cost(group: dict[str, Any]) -> float:
 
 
 def _deal(groups: Sequence[dict[str, Any]], loads: Sequence[float]) -> list[int]:
-    """Gives each group, from the costliest, to the place with the least load."""
+    """Assigns each group, the costliest first, to the slot with the least load so far,
+    and returns each group's slot. ``loads`` are the slots' loads at the start."""
     loads, places = list(loads), [0] * len(groups)
     for number in sorted(range(len(groups)), key=lambda n: -_cost(groups[n])):
         places[number] = loads.index(min(loads))
@@ -147,7 +150,8 @@ def _deal(groups: Sequence[dict[str, Any]], loads: Sequence[float]) -> list[int]
 
 
 def _orthogonal(matrices: Tensor) -> Tensor:
-    """``[B, M, N]`` with the same singular vectors, and singular values near 1."""
+    """Returns the matrices ``[B, M, N]`` with their singular values moved near 1, and
+    their singular vectors unchanged."""
     is_tall = matrices.size(1) > matrices.size(2)
     is_large = matrices.numel() * min(matrices.shape[1:]) >= _LEAST_BFLOAT16
     x = matrices

@@ -34,29 +34,31 @@ def predict(
 ) -> list[Path]:
     """Labels mesh files, and writes ``<stem>.txt`` and ``<stem>.ply`` for each.
 
-    The text has one class name for each face of the file, in its order. The mesh has
-    label, confidence and colour, in the file's coordinates. ``predictions.csv`` lists
-    all results in the folder, the most doubtful first. An input is never overwritten,
-    and one bad file does not stop the others. Neighbouring tiles of a survey are
-    labelled with each other as context.
+    The text file has one class name for each face of the input, in its order. The mesh
+    has each face's label, confidence and colour, in the input's coordinates.
+    ``predictions.csv`` lists all results in the folder, the most doubtful first. An
+    input is never overwritten, and one bad file does not stop the others. Neighbouring
+    tiles of a survey are labelled with each other as context.
 
     Args:
         model: A model, or its file.
-        meshes: Files, or folders of them at any depth.
+        meshes: Mesh files, or folders that are searched at any depth.
         out: The folder for the results.
-        scale: See :meth:`Segmenter.predict`.
-        overwrite: Whether to replace files in ``out`` other than unchanged results of
-            the same mesh.
-        devices: Processes on each machine, which share the files.
-        num_nodes: Machines.
+        scale: The factor from a scene's unit to that of the training data; see
+            :meth:`Segmenter.predict`.
+        overwrite: Whether to replace any file in ``out``. Without it, only unchanged
+            results of the same mesh are replaced.
+        devices: The number of processes on each machine, which share out the files.
+        num_nodes: The number of machines.
         log: Whether to report on standard error.
-        per_vertex: Whether the text has a label for each vertex of the file instead.
-        format: ``'ply'``, ``'obj'``, ``'glb'`` or ``'vtp'``, written with copies of
-            its textures. The default is a PLY that refers to them where they lie.
-        up: See :meth:`Segmenter.predict`.
+        per_vertex: Whether the text file has a label for each vertex instead.
+        format: ``'ply'``, ``'obj'``, ``'glb'`` or ``'vtp'``, to write that format with
+            copies of the textures. The default is a PLY that refers to the original
+            textures.
+        up: A scene's vertical; see :meth:`Segmenter.predict`.
 
     Returns:
-        The meshes that were written.
+        The paths of the meshes that were written.
     """
     check_output_format(format)
     check_scene_options(scale, up)

@@ -22,8 +22,9 @@ from .sources import mesh_names
 
 
 class PreparedMeshes(Sequence[Data]):
-    """Raw meshes after a recipe's ``prepare`` steps, each in a file that is named by
-    the steps and by the mesh's content, so it is never stale.
+    """The results of a recipe's ``prepare`` steps, cached in one file for each mesh. A
+    file's path is a digest of the steps and of the mesh's content, so it is never
+    stale.
 
     Attributes:
         contents: A digest of each raw mesh with its labels, channels and textures.
@@ -76,7 +77,8 @@ class PreparedMeshes(Sequence[Data]):
 
 
 def _draws(build: Callable[[int], None], index: int) -> bool:
-    """Builds from a seed of the mesh's own, and says whether that was used."""
+    """Builds one mesh with a seed of its own, and returns whether that drew any random
+    number."""
 
     def generators() -> str:
         states = torch.get_rng_state(), np.random.get_state(), random.getstate()

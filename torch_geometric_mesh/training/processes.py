@@ -23,12 +23,13 @@ def is_first_process(devices: int, num_nodes: int) -> bool:
 
 
 class Processes:
-    """Starts a process for each further device, which runs the program anew.
+    """Starts a process for each device beyond the first. Each of those runs the program
+    again from its start.
 
     Attributes:
         size: The number of processes on all machines.
-        rank: This one's number, from 0.
-        device: Its device.
+        rank: This process's number, from 0.
+        device: This process's device.
     """
 
     def __init__(self, devices: int = 1, num_nodes: int = 1) -> None:
@@ -39,11 +40,11 @@ class Processes:
             self.rank, self.device = self._fabric.global_rank, self._fabric.device
 
     def wrap(self, module: torch.nn.Module) -> torch.nn.Module:
-        """The module in DDP, if there are several processes."""
+        """Returns the module, wrapped in DDP if there are several processes."""
         return self._fabric.strategy.setup_module(module) if self._fabric else module
 
     def gather(self, item: Any) -> list:
-        """Each process's ``item``, by rank."""
+        """Returns the ``item`` of every process, in the order of their ranks."""
         if self._fabric is None:
             return [item]
         return [self._fabric.broadcast(item, rank) for rank in range(self.size)]

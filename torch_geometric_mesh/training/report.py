@@ -6,7 +6,8 @@ from ..utils.files import PathLike
 
 
 class MeshScores(NamedTuple):
-    """One mesh's scores in percent, over the classes that it has or was given."""
+    """One mesh's scores in percent. The means are over the classes that occur in its
+    truth or its prediction."""
 
     path: str
     faces: int
@@ -21,12 +22,13 @@ class Report(NamedTuple):
     """The scores of one split.
 
     Attributes:
-        split: Its name.
-        num_meshes: The meshes that were scored.
+        split: The split's name.
+        num_meshes: The number of meshes that were scored.
         class_names: The model's classes, and then those in ``unseen``.
         by_count: Scores in which each face of a file counts once.
-        by_area: Scores in which it counts by its area.
-        by_vertex: Scores of the meshes whose truth is on their vertices, if any is.
+        by_area: Scores in which each face is weighted by its area.
+        by_vertex: Scores over the vertices of the meshes that are labelled per vertex,
+            or ``None`` if there are no such meshes.
         per_mesh: Each mesh's scores, the least accurate first.
         unscored: The number of faces that are unlabelled or ignored.
         unseen: The labels that the model has no class for. They count as wrong.

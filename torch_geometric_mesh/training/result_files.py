@@ -38,10 +38,10 @@ TABLE = 'predictions.csv'
 def result_paths(
     meshes: PathLike | Iterable[PathLike], out: Path, suffix: str
 ) -> dict[Path, Path]:
-    """For each mesh among these files and folders, the mesh to write.
+    """Maps each mesh among these files and folders to the path of its result.
 
-    A result has its source's stem. Meshes of one stem in several subfolders get the
-    subfolder's name in front.
+    A result has its source's stem. If meshes in several subfolders share a stem, the
+    subfolder's name is put in front.
     """
     stems: dict[Path, str] = {}
     for item in [meshes] if isinstance(meshes, str | os.PathLike) else meshes:
@@ -78,9 +78,12 @@ def _without_results(paths: list[Path], out: Path) -> list[Path]:
 
 
 class ResultFiles:
-    """The mesh, the labels and the record that are written for one source. Making one
-    refuses files that may not be replaced; see :class:`Outputs`. Labels that are
-    ``accepted`` count as truth, and no prediction replaces them."""
+    """The mesh, the label file and the record that are written for one source.
+
+    The constructor raises an error if any of them exists and may not be replaced; see
+    :class:`Outputs`. Labels that are ``accepted`` count as truth, and no prediction
+    replaces them.
+    """
 
     def __init__(
         self, source: Path, mesh: Path, overwrite: bool = False, accepted: bool = False
@@ -106,8 +109,9 @@ class ResultFiles:
     ) -> None:
         """Writes the source as read, with each triangle's class and confidence.
 
-        A completion passes the mask of the triangles whose class the user has ``given``
-        and, if the user has labelled vertices, the class or -1 of each in ``vertex_y``.
+        A completion also passes ``given``, the mask of the triangles that the user has
+        labelled. If the user has labelled vertices, ``vertex_y`` holds the class of
+        each, or -1.
         """
         mesh = copy.copy(mesh)
         mesh.y, mesh.confidence = classes.decode(y), confidence
@@ -143,8 +147,8 @@ class ResultFiles:
 
 
 def recorded_labels(path: Path) -> tuple[Array, Array] | None:
-    """Each face's class as it was written into a result, and whether the user had
-    given it; ``None`` if the result has no record."""
+    """Reads from a result's record each face's class as it was written, and whether the
+    user had given it. Returns ``None`` if the result has no record."""
     record = read_record(record_path(path))
     if 'labels' not in record:
         return None
@@ -157,8 +161,8 @@ def recorded_labels(path: Path) -> tuple[Array, Array] | None:
 
 
 def is_untouched_completion(path: Path, mesh: MeshData) -> bool:
-    """Whether a result completes these very triangles, and is still as it was written.
-    Its source's file may have changed since, by getting more labels."""
+    """Whether a result is a completion of exactly these triangles, and has not been
+    edited since. The source's file may have changed by getting more labels."""
     record = read_record(record_path(path))
     files = filter(Path.is_file, [path, path.with_suffix('.txt'), *result_meshes(path)])
     is_same = 'surface' in record and record['surface'] == mesh_digest(mesh)

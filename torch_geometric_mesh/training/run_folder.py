@@ -15,8 +15,9 @@ _COLUMNS = ('step', 'seconds', 'loss', 'accuracy', 'mean_f1', 'mean_iou')
 
 
 class RunFolder:
-    """The files of one training run: its log, and until it ends, its state, its
-    identity and the best model so far."""
+    """The files of one training run. The log stays. The state, the best model so far
+    and the identity, a digest of the data and options, are removed when the run
+    ends."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -25,7 +26,8 @@ class RunFolder:
 
     @contextmanager
     def locked(self, out: Path) -> Iterator[None]:
-        """Keeps any other training from the folder, and so from ``out``."""
+        """Locks the folder, so that no other training writes it or the model
+        ``out``."""
         self.path.mkdir(parents=True, exist_ok=True)
         try:
             lock = FileLock(self.path / 'lock').acquire(timeout=0)
@@ -36,7 +38,8 @@ class RunFolder:
             yield
 
     def claim(self, identity: str, afresh: bool) -> None:
-        """Makes sure that the state on disk, if any is left, is this run's."""
+        """Records this run's identity. A saved state with another identity is an error,
+        unless ``afresh`` discards it."""
         if afresh or not self.state.exists():
             self.clear()
             with atomic_write(self._identity) as file:

@@ -14,11 +14,12 @@ from ..pipeline.preparation import face_size, without
 from ..pipeline.recipe import compose
 from ..transforms import TextureSamples, TextureStats
 
+# Attributes that no sample needs.
 _UNUSED = ('polygon', 'source_node', 'mesh_face_size')
 
 
 def seed_everything(*key: int) -> None:
-    """Seeds the CPU's generators in torch, NumPy and Python by these numbers."""
+    """Seeds the CPU's generators in torch, NumPy and Python from these numbers."""
     seed = hash(key) % (1 << 32)
     torch.default_generator.manual_seed(seed)
     np.random.seed(seed)
@@ -26,17 +27,18 @@ def seed_everything(*key: int) -> None:
 
 
 def spread(size: int, count: int) -> list[int]:
-    """At most ``count`` indices, evenly over ``range(size)``."""
+    """Returns at most ``count`` indices, evenly spread over ``range(size)``."""
     return sorted({i * size // count for i in range(count)}) if size else []
 
 
 class Samples(torch.utils.data.Dataset):
-    """Prepared training meshes, large ones in the blocks of the recipe's tiling, each
-    read only once. An item is one of them after the recipe's ``augment`` steps.
+    """The training samples. The prepared meshes are read once, and the recipe's tiling
+    cuts large ones into blocks. An item is one block after the recipe's ``augment``
+    steps.
 
     Attributes:
         blocks: The items before augmentation.
-        counts: Each item's number of nodes in each class, overlaps aside, ``[N, C]``.
+        counts: The number of nodes of each class in each block's core, ``[N, C]``.
         face_size: The side of a typical face.
     """
 
@@ -73,11 +75,12 @@ class Samples(torch.utils.data.Dataset):
         return self.transform(without(self.blocks[index]))
 
     def draw(self, size: int) -> list[Data]:
-        """Random items."""
+        """Returns ``size`` random items, drawn with replacement."""
         chosen = torch.multinomial(self._chance, size, replacement=True)
         return [self[index] for index in chosen.tolist()]
 
     def batch(self, size: int, *key: int) -> Data:
-        """A batch that depends on ``key`` alone, wherever and whenever it is made."""
+        """Returns a random batch that depends only on ``size`` and the seed ``key``,
+        whichever process makes it."""
         seed_everything(*key)
         return self._collate(self.draw(size))

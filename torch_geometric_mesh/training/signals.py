@@ -7,8 +7,8 @@ from typing import Any
 
 @contextmanager
 def deferred_signals() -> Iterator[list[int]]:
-    """Notes the first SIGINT or SIGTERM in the list that it gives, so that the work
-    can be saved. A second one has its usual effect."""
+    """Defers the first SIGINT or SIGTERM, so that the work can be saved: its number is
+    only appended to the list that this yields. A second signal has its usual effect."""
     received: list[int] = []
     before: dict[int, Any] = {}
 
@@ -20,7 +20,8 @@ def deferred_signals() -> Iterator[list[int]]:
         received.append(number)
         restore()
 
-    if threading.current_thread() is threading.main_thread():  # No other gets any.
+    # Only the main thread may set handlers.
+    if threading.current_thread() is threading.main_thread():
         for number in (signal.SIGINT, signal.SIGTERM):
             if signal.getsignal(number) not in (None, signal.SIG_IGN):
                 before[number] = signal.signal(number, note)

@@ -22,8 +22,16 @@ Meshes = PathLike | Sequence[Data]
 
 
 class Splits(NamedTuple):
-    """Raw meshes whose ``y`` holds ``classes``, the digests of those that train, and
-    a report for the user."""
+    """The meshes for training and for validation.
+
+    Attributes:
+        train: Raw meshes whose ``y`` indexes ``classes``.
+        val: Validation meshes in the same form.
+        classes: The classes.
+        digests: The digest of each training mesh.
+        report: A summary for the user.
+        label_sources: Where in the files the labels were found.
+    """
 
     train: Any
     val: Any
@@ -43,7 +51,7 @@ def count_meshes(data: Meshes) -> int:
 
 
 def mesh_names(meshes: Any) -> list[str]:
-    """What messages call the meshes of a split."""
+    """Returns the name by which messages refer to each mesh of a split."""
     if isinstance(meshes, _Encoded):
         names = mesh_names(meshes.data)
         return [names[i] for i in meshes.indices]
@@ -60,7 +68,8 @@ def load_splits(
     seed: int,
     **folder_options: Any,
 ) -> Splits:
-    """See :func:`train` for the arguments; ``folder_options`` are MeshFolder's."""
+    """Reads and splits the data. See :func:`train` for the arguments;
+    ``folder_options`` go to :class:`MeshFolder`."""
     if isinstance(data, str | os.PathLike):
         if val is not None:
             raise ValueError("'val' goes with a dataset; a folder has val/ for that")
@@ -139,7 +148,8 @@ def _labelled(data: Sequence[Data], index: int) -> MeshData:
 
 
 class _Encoded:
-    """Some meshes of a dataset, with classes in ``y`` and -1 at ``hidden`` faces."""
+    """A subset of a dataset, with its labels mapped to class indices by ``lookup``, and
+    to -1 at ``hidden`` faces."""
 
     def __init__(
         self,

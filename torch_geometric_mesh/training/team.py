@@ -21,19 +21,21 @@ _ALIGNMENT = 64  # Bytes, as in torch's own memory.
 class Team:
     """This process and ``size - 1`` forked ones, whose parameters are in shared memory.
 
-    In a step, each takes the gradient of its part of the batch. Then each adds up all
-    parts' gradients for some of the optimizer's groups, in a fixed order, and updates
-    those. So a run repeats exactly, and the optimizer's work is shared too. Buffers,
-    such as those of batch norms, are this process's own.
+    In a step, each process computes the gradient of its part of the batch. Then each
+    sums the gradients of all parts for its share of the optimizer's groups, in a fixed
+    order, and updates those groups. So a run repeats exactly, and the optimizer's work
+    is shared too. Buffers, such as those of batch norms, are not shared, and the first
+    process's are kept.
 
     Args:
-        optimizer: On a CPU, unless ``size`` is 1.
+        optimizer: The optimizer. Its parameters must be on the CPU, unless ``size`` is
+            1.
         size: The number of processes.
-        backward: Takes the gradients of a part, given its number and the step's, and
-            returns its share of the loss.
-        update: Steps the optimizer on the gradients that there are, given the rate.
-        meanwhile: Prepares a part's next step, unless that is done. It is called where
-            the part would wait for the others.
+        backward: ``backward(part, step)`` computes the gradients of one part, and
+            returns that part's share of the loss.
+        update: ``update(lr)`` steps the parameters that have a gradient.
+        meanwhile: ``meanwhile(part)`` prepares the part's next batch, unless it is
+            ready. It is called whenever a process would otherwise wait for the others.
     """
 
     def __init__(
@@ -58,7 +60,8 @@ class Team:
 
     @contextmanager
     def started(self, threads: int) -> Iterator[None]:
-        """Inside, the other processes are there, each with so many threads."""
+        """Runs the other processes for the length of the block, each with ``threads``
+        threads."""
         if self._size == 1:
             yield
             return
@@ -88,7 +91,8 @@ class Team:
         return loss
 
     def optimizer_state(self) -> dict[str, Any]:
-        """The optimizer's ``state_dict``, with each group's from its own process."""
+        """Returns the optimizer's ``state_dict``, with each group's state taken from
+        the process that updates it."""
         for other in self._others:
             send(other, None)
         states = [self._optimizer.state_dict(), *map(receive, self._others)]
@@ -108,7 +112,7 @@ class Team:
             else:
                 self._take_part(*order)
                 send(first)
-                self._meanwhile(part)  # The first is still between two steps.
+                self._meanwhile(part)  # The first process is still between two steps.
 
     def _take_part(self, number: int, lr: float) -> Tensor:
         loss = self._backward(self._part, number)
@@ -121,8 +125,8 @@ class Team:
         return loss
 
     def _exchange(self, loss: float) -> float:
-        """Leaves this process with the whole gradients of its own groups and no others,
-        and returns the other parts' loss."""
+        """Leaves this process with the summed gradients of its own groups and with none
+        for the other groups. Returns the sum of the other parts' losses."""
         for group, blocks in zip(self._groups, self._gradients):
             blocks[self._part].take_gradients(group)
         for other in self._others:
@@ -154,7 +158,7 @@ class _Block:
                 self.views[n] = piece[: like[n].numel()].view(like[n].shape)
 
     def take_gradients(self, parameters: Sequence[Tensor]) -> None:
-        """Moves the parameters' gradients here. One that was not used gets zeros."""
+        """Moves the parameters' gradients here, with zeros for an unused parameter."""
         grads = [torch.zeros_like(p) if p.grad is None else p.grad for p in parameters]
         torch._foreach_copy_(self.views, grads)
         for parameter in parameters:
@@ -183,8 +187,8 @@ def _in_shared_memory(parameters: Sequence[Tensor]) -> Iterator[None]:
 
 
 def _keep_own(links: dict, part: int) -> list[Connection]:
-    """Closes all ends of the links but this part's, so that a process's death is
-    noticed at the other end."""
+    """Closes all ends of the pipes except this part's, and returns those. A process's
+    death is then noticed at the other end."""
     own = []
     for pair, ends in links.items():
         for owner, end in zip(pair, ends):

@@ -26,9 +26,11 @@ from .run_folder import RunFolder
 from .samples import seed_everything
 from .sources import Meshes, Splits, count_meshes, load_splits
 
-DEFAULT_TIME = 600.0
+DEFAULT_TIME = 600.0  # Seconds.
 _VAL_FRACTION = 0.15
-_FEW_SHAPES = 10  # Of fewer, one held out is a large loss and a poor judge.
+# With fewer shapes, none is held out: training would miss it, and its score would say
+# little.
+_FEW_SHAPES = 10
 
 
 def train(
@@ -62,42 +64,45 @@ def train(
 ) -> Segmenter:
     """Trains a model on labelled meshes, and saves the best one.
 
-    The folder ``<out>.run`` gets the curves, the cache and the state. If a run is
-    interrupted, the same call without ``overwrite`` goes on from there. ``out`` itself
-    is written only when training has finished.
+    The curves, the cache and the state are kept in the folder ``<out>.run``. If a run
+    is interrupted, the same call without ``overwrite`` resumes it. ``out`` itself is
+    written only when training has finished.
 
     Args:
         data: A folder as :class:`MeshFolder` reads it, which is not written to; or a
             dataset or list of raw meshes with ``y`` for each face or vertex.
         out: The model's file.
         model: A name in :data:`RECIPES`, or a recipe. (default: ``'surfaceformer'``)
-        max_time: Seconds from the first step. (default: 600 without ``max_steps``)
-        max_steps: Steps.
+        max_time: The budget in seconds, counted from the first step. (default: 600
+            without ``max_steps``)
+        max_steps: The budget in steps.
         kind: ``'shape'`` or ``'scene'``, in place of the guess from the meshes.
         texture: Whether SurfaceFormer uses the meshes' textures and vertex colours, if
             they have any.
-        init: A model to fine-tune. Its classes may be others.
-        labels: See :class:`MeshFolder`, also for the next two.
+        init: The file of a model to fine-tune. Its classes may differ from the data's.
+        labels: Where a folder's labels are stored. See :class:`MeshFolder` for this,
+            ``classes`` and ``ignore``.
         classes: Class names for the files' labels.
         ignore: Labels that count as unlabelled.
-        val_fraction: The share that validates if there is no ``val/`` or ``val``.
-            (default: 0.15, but none of fewer than ten shapes)
-        seed: Of the split, the first weights and the samples.
+        val_fraction: The share of the data that is held out for validation if there is
+            no ``val/`` or ``val``. (default: 0.15, or 0 for fewer than ten shapes)
+        seed: The seed of the split, the initial weights and the samples.
         overwrite: Whether to start afresh, and replace any model or unfinished run.
-        cache_dir: (default: ``<out>.run/cache``)
-        devices: See :func:`fit`, also for ``num_nodes``, ``logger`` and ``callbacks``.
-        num_nodes: Machines.
+        cache_dir: The folder for prepared meshes. (default: ``<out>.run/cache``)
+        devices: The number of processes on each machine; see :func:`fit`.
+        num_nodes: The number of machines.
         log: Whether to report on standard error.
-        val: The meshes that validate, if ``data`` is a dataset.
+        val: The validation meshes, if ``data`` is a dataset.
         inputs: Properties of the mesh files that SurfaceFormer gets as features.
-        encoder: The pretrained ResNet that describes coloured meshes: its name on the
-            Hugging Face hub, or its folder. ``None`` or ``'none'`` trains without one.
+        encoder: The pretrained ResNet that computes image features of coloured meshes:
+            its name on the Hugging Face hub, or its folder. ``None`` or ``'none'``
+            trains without one.
         up: The vertical of these scenes, as ``'z'``, ``'-y'`` or three numbers. By
             default it is found for each mesh. The model does not keep it.
-        batch_size: In place of the recipe's, as is ``lr``.
-        lr: The peak learning rate.
-        logger: A logger, or ``'tensorboard'``.
-        callbacks: Objects that the loop calls.
+        batch_size: Overrides the recipe's batch size.
+        lr: Overrides the recipe's peak learning rate.
+        logger: One of Lightning's loggers, or ``'tensorboard'``; see :func:`fit`.
+        callbacks: Objects with any of the methods that :class:`Loop` lists.
     """
     max_time = DEFAULT_TIME if max_time is None and max_steps is None else max_time
     check_budget(max_time, max_steps)
@@ -106,7 +111,7 @@ def train(
     start = None if init is None else load_model(init)
     given = start.recipe if start else model if isinstance(model, Recipe) else None
     if given is not None:
-        given.to_dict()  # What no model file can hold is refused before the work.
+        given.to_dict()  # Fails now, not after training, if it cannot be saved.
     is_few = val_fraction is None and count_meshes(data) < _FEW_SHAPES
     out, is_first = Path(out), is_first_process(devices, num_nodes)
     run, log = RunFolder(out.with_name(f'{out.name}.run')), log and is_first
@@ -143,7 +148,8 @@ def train(
             for part in (splits.train, splits.val)
         )
         if is_first:
-            # By the digest of `out`, a run replaces only the file it was told to.
+            # With the digest of `out` in its identity, a resumed run can replace only
+            # the file that it was allowed to overwrite.
             files = [digest_if_present(path) for path in (out, init) if path]
             meshes = train_set.contents, val_set.contents, asdict(splits.classes)
             run.claim(
@@ -177,7 +183,7 @@ def _check_options(
 def _check_out(out: Path, run: RunFolder, may_replace: bool) -> None:
     if out.is_dir():
         raise IsADirectoryError(f'{out}: the model needs the name of a file')
-    # An unfinished run has had leave to replace it, which its identity then proves.
+    # An unfinished run was allowed to replace it; `claim` checks that it is that run.
     if out.exists() and not may_replace and not run.state.exists():
         raise FileExistsError(
             Message(f'{out}: it exists; replace it with ', Option('overwrite'))

@@ -1,4 +1,4 @@
-"""A short contest between recipes, where the meshes do not show which one suits."""
+"""A short trial of several recipes, for meshes that do not show which one suits."""
 
 from collections.abc import Sequence
 
@@ -12,13 +12,14 @@ from .samples import seed_everything
 STEPS = 60
 
 _MOST_MESHES = 8
-_HELD_OUT = 0.25
+_HELD_OUT = 0.25  # The share of the meshes, or of a single mesh, that is scored.
 
 
 def best_recipe(
     recipes: Sequence[Recipe], meshes: Sequence[MeshData], classes: Classes
 ) -> Recipe:
-    """The recipe with the best mean IoU on held-out faces after :data:`STEPS` steps."""
+    """Trains each recipe for :data:`STEPS` steps, and returns the one with the best
+    mean IoU on held-out faces."""
     meshes = list(meshes[:_MOST_MESHES])
     if len(meshes) > 1:
         held = max(round(_HELD_OUT * len(meshes)), 1)

@@ -12,10 +12,10 @@ from ..pipeline.metrics import Scores
 from ..pipeline.segmenter import Evaluation, likeliest
 from ..utils.kernel import thread_stream
 
-_KEPT_NODES = 50_000
+_KEPT_NODES = 50_000  # The size of the sample for calibration.
 _MESHES_AT_ONCE = 4
-_FOLDS = 10
-_LEAST_LEAD = 1.0  # Points of mean IoU.
+_FOLDS = 10  # Groups of meshes, from which the noise of a score is estimated.
+_LEAST_LEAD = 1.0  # Points of mean IoU by which earlier weights must be better.
 
 
 class Validation(NamedTuple):
@@ -24,8 +24,8 @@ class Validation(NamedTuple):
     Attributes:
         folds: The confusion matrices of ten groups of the meshes, ``[10, C, C]``,
             weighted as the recipe's ``select_by`` says.
-        probabilities: The network's, ``[N, C]``.
-        y: The true classes, ``[N]``.
+        probabilities: The network's probabilities at the sampled nodes, ``[N, C]``.
+        y: The true classes of those nodes, ``[N]``.
     """
 
     folds: Tensor
@@ -60,7 +60,7 @@ class Validation(NamedTuple):
 
     @classmethod
     def joined(cls, parts: list['Validation']) -> 'Validation':
-        """That of all processes, given each one's."""
+        """Combines the validations of all processes into one."""
         folds, probabilities, y = zip(*parts)
         return cls(torch.stack(folds).sum(0), torch.cat(probabilities), torch.cat(y))
 
@@ -69,8 +69,9 @@ class Validation(NamedTuple):
         return _scores(self.folds.sum(0))
 
     def is_clearly_better(self, other: 'Validation') -> bool:
-        """Whether its mean IoU on the same meshes is higher by a point, and by twice
-        the standard error that leaving out each fold in turn shows (the jackknife)."""
+        """Whether this mean IoU exceeds that of ``other``, on the same meshes, both by
+        one point and by twice the difference's standard error. That error is the
+        jackknife estimate, from leaving out each fold in turn."""
         own, others = self.folds.sum(0), other.folds.sum(0)
 
         def lead(a: Tensor, b: Tensor) -> float:

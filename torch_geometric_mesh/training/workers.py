@@ -25,8 +25,8 @@ class _Slot(NamedTuple):
 def made_ahead(
     make: Callable[[int], Any], first: int, workers: int
 ) -> Iterator[Iterator[Any]]:
-    """Gives an iterator over ``make(first)``, ``make(first + 1)`` and so on, whose
-    items ``workers`` forked processes make ahead of time."""
+    """Yields an iterator over ``make(first)``, ``make(first + 1)`` and so on.
+    ``workers`` forked processes make its items ahead of time."""
     if not workers:
         yield map(make, count(first))
         return
@@ -59,7 +59,8 @@ def _in_order(
             yield own.pop(number)
             continue
         slot = ordered.pop(number)
-        if len(own) < _DEPTH and not slot.worker.poll():  # Help, and not wait.
+        # Instead of waiting for the worker, make a later batch here.
+        if len(own) < _DEPTH and not slot.worker.poll():
             later = next(unassigned)
             own[later] = make(later)
         receive(slot.worker)

@@ -11,8 +11,9 @@ _PACKAGE = __name__.partition('.')[0]
 
 
 class _Watch:
-    """Numba calls these methods for one compilation at a time, and for those that are
-    nested in it. It does not call them for code that it loads from its cache."""
+    """Adds up the time that compiling takes. Numba calls these methods for one
+    compilation at a time, and for those that are nested in it. It does not call them
+    for code that it loads from its cache."""
 
     def __init__(self) -> None:
         self.seconds = 0.0
@@ -45,7 +46,8 @@ _watch = _Watch()
 
 @cache
 def start_watching() -> None:
-    """Has to be called before the first kernel is compiled. It imports numba."""
+    """Imports numba and listens to its compiler. Call it before the first kernel is
+    compiled."""
     from numba.core import event
 
     class Listener(event.Listener):
@@ -55,13 +57,13 @@ def start_watching() -> None:
 
 
 def clock() -> float:
-    """:func:`time.monotonic`, less the seconds in which kernels were compiled."""
+    """Returns :func:`time.monotonic` minus the seconds spent compiling kernels."""
     return time.monotonic() - _watch.seconds
 
 
 @contextmanager
 def announcing(announce: Callable[[], None]) -> Iterator[None]:
-    """Inside, ``announce`` is called once, when the first compilation starts."""
+    """Calls ``announce`` once, when the first compilation inside the block starts."""
     _watch.announce = announce
     try:
         yield

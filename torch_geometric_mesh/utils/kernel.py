@@ -40,8 +40,9 @@ class _Kernel:
 
     @cached_property
     def _inner(self) -> Any:
-        """What other kernels call. It is cached as a part of them, and needs no entry
-        from Python, which takes longer to compile than a small function itself."""
+        """The version that other kernels call. It is cached as a part of them, and has
+        no wrapper for Python, which takes longer to compile than a small function
+        itself."""
         return self._jit(no_cpython_wrapper=True)
 
     @property
@@ -67,12 +68,14 @@ def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
 
 
 def vector_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    """A :func:`kernel` on finite numbers, whose sums may be reordered to vectorise."""
+    """A :func:`kernel` with ``fastmath``: it assumes finite numbers, and may reorder
+    sums to vectorise them."""
     return kernel(function, fastmath=True)
 
 
 def formula(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Arithmetic that kernels compile for numbers, and NumPy runs on whole arrays."""
+    """Marks arithmetic that serves two callers: kernels compile it for single numbers,
+    and Python runs it uncompiled on whole arrays."""
     return _Formula(function, {})
 
 
@@ -101,16 +104,18 @@ def thread_map(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
 def thread_stream(
     function: Callable[[T], R], items: Iterable[T], most: int
 ) -> Iterator[R]:
-    """A lazy :func:`thread_map` for jobs that run torch, each on one thread: many
-    small operators keep the cores busier side by side than each split among them.
-    At ``most`` so many run at once."""
+    """A lazy :func:`thread_map` that runs at most ``most`` jobs at once.
+
+    Torch uses one thread in each job, because small operators keep the cores busier
+    when they run side by side than when each is split among the cores.
+    """
     items = iter(items)
     first = list(islice(items, min(num_threads(), most)))
     if len(first) <= 1:
         yield from map(function, chain(first, items))
         return
     pending: deque[Future[R]] = deque()
-    # New threads take their count from this one's.
+    # New threads inherit torch's number of threads from this one.
     with torch_threads(1), ThreadPoolExecutor(len(first)) as pool:
         for item in chain(first, items):
             pending.append(pool.submit(function, item))
@@ -121,7 +126,7 @@ def thread_stream(
 
 @contextmanager
 def torch_threads(count: int) -> Iterator[None]:
-    """Inside, each of torch's operators uses so many threads."""
+    """Sets the number of threads of torch's operators for the length of the block."""
     import torch
 
     before = torch.get_num_threads()
