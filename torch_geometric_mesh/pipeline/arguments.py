@@ -11,27 +11,25 @@ from torch_geometric.data import Batch, Data
 
 from ..data import Structure, StructuredData
 from ..data.structure import owner
+from .encoding import named_parameters
 
-_WHOLE = ('data', 'mesh', 'graph')
+_WHOLE = ('data', 'mesh', 'graph')  # Names of arguments that get the whole batch.
+# Attributes that only a PyG Batch has.
 _OF_A_BATCH = {'batch', 'ptr', 'batch_size', 'num_graphs'}
-_OF_THE_LOSS = ('y', 'weight')
+_OF_THE_LOSS = ('y', 'weight')  # Attributes that the loss reads.
 
 
 class Arguments:
-    """Gives a method the attributes of a sample that it asks for by name.
+    """Picks the attributes of a sample that a method asks for by name.
 
-    An argument that the sample lacks keeps its default. One called ``data``, ``mesh``
-    or ``graph``, or annotated as a ``Data``, gets the batch itself, as does ``batch``
-    if there is no other.
+    An argument that the sample lacks keeps its default. An argument that is called
+    ``data``, ``mesh`` or ``graph``, or is annotated as a ``Data``, gets the batch
+    itself. So does ``batch`` if it is the only argument.
     """
 
     def __init__(self, method: Callable) -> None:
         self._name = method.__qualname__
-        self._parameters = {
-            name: p
-            for name, p in inspect.signature(method).parameters.items()
-            if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
-        }
+        self._parameters = named_parameters(method)
         self._whole = {
             name
             for name, p in self._parameters.items()
@@ -41,8 +39,9 @@ class Arguments:
         }
 
     def collate(self, samples: Sequence[Data]) -> Data:
-        """One batch, of the attributes that all samples have. A lone sample stays as
-        it is, unless the method could tell the difference."""
+        """Collates the attributes that all samples have into one batch. A single sample
+        is only copied, unless the method takes the batch itself or one of a ``Batch``'s
+        own attributes, such as ``ptr``."""
         needs_batch = self._whole or _OF_A_BATCH & {*self._parameters}
         if len(samples) == 1 and not needs_batch:
             return copy.copy(samples[0])
@@ -54,8 +53,9 @@ class Arguments:
         return Batch.from_data_list(list(samples), exclude_keys=list(partial))
 
     def _used_tensors(self, sample: Data, keys: set[str]) -> list[str]:
-        """The attributes that the method and the loss read, if the method takes a
-        structure and otherwise only stored tensors; or else none."""
+        """Returns the keys that the method and the loss read, if concatenating them can
+        replace a ``Batch``. That is so when the method takes a structure, such as a
+        pyramid, and otherwise only plain stored tensors. If not, the list is empty."""
         structures = [s for n, s in Structure.registry.items() if n in self._parameters]
         names = {*self._parameters, *_OF_THE_LOSS} - {s.name for s in structures}
         used = [k for k in keys if k in names or any(s.owns(k) for s in structures)]
@@ -82,8 +82,9 @@ class Arguments:
 
 
 def _concatenated(samples: Sequence[Data], keys: Sequence[str]) -> Data:
-    """What a ``Batch`` would hold under these keys. That takes as long to make as the
-    pass of a small mesh, since it also keeps what it needs to be cut up again."""
+    """Concatenates these attributes as a ``Batch`` would. Making a real ``Batch`` takes
+    as long as a forward pass on a small mesh, since it also records how to split itself
+    again."""
     out = StructuredData()
     for key in keys:
         parts, offset = [sample[key] for sample in samples], 0

@@ -35,12 +35,12 @@ class Calibration:
     def fit(
         cls, probabilities: Tensor, y: Tensor, class_weight: Tensor
     ) -> 'Calibration':
-        """The temperature, and the share of the classes' weights to undo, that best
-        foretell whether each predicted class is right.
+        """Fits the temperature, and how much of the class weights to undo, so that
+        confidence best predicts whether each predicted class is right.
 
         Args:
-            probabilities: Of nodes that were not trained on, ``[N, C]``. Without any,
-                only the weights are undone.
+            probabilities: The network's output at nodes that were not trained on, ``[N,
+                C]``. If ``N`` is 0, only the class weights are undone.
             y: Their true classes, ``[N]``.
             class_weight: The classes' weights in the loss, ``[C]``.
         """
@@ -52,7 +52,7 @@ class Calibration:
         is_right = (logits.argmax(1) == y).double()
         # As in Platt's scaling, so that a flawless score gives no infinite certainty.
         target = (is_right * len(y) + 1) / (len(y) + 2)
-        # The logarithm of the temperature, and the share less 1.
+        # The logarithm of the temperature, and the undone share of the weights minus 1.
         values = torch.zeros(2, dtype=torch.float64, requires_grad=True)
         optimizer = torch.optim.LBFGS([values], line_search_fn='strong_wolfe')
 

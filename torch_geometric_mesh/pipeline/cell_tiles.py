@@ -11,17 +11,18 @@ from ..transforms.random_cell_crop import select_cells
 from .registry import register
 from .tiling import Tile, Tiling
 
-_STEP = 16  # Tiles end at the borders of the cubes four levels up.
+_STEP = 16  # Cells. Tiles end on the grid that is four levels coarser.
 
 
 @register
 class CellTiles(Tiling):
-    """Squares of the ground for the result of ``SurfaceCells``, each with a margin of
-    context. Training takes the cells whole, since a crop of them costs little.
+    """Cuts the result of ``SurfaceCells`` into squares of the ground plan, each with a
+    margin of context. Training does not cut the cells into blocks, since cropping them
+    is cheap.
 
     Args:
-        side: The most cells along a square, without the margin.
-        margin: In cells.
+        side: The most cells along a side of a square, without the margin.
+        margin: The width of the margin, in cells.
     """
 
     def __init__(self, side: int = 352, margin: int = 32) -> None:

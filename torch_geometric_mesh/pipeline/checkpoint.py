@@ -66,16 +66,18 @@ def load_model(path: PathLike, device: Device = 'cpu') -> Segmenter:
 def as_segmenter(
     model: PathLike | Segmenter, device: Device | None = None
 ) -> Segmenter:
-    """``model`` itself, or the one in that file on the best device."""
+    """Returns ``model`` if it is a segmenter, or else loads that file, by default onto
+    the best device."""
     if isinstance(model, Segmenter):
         return model if device is None else model.to(device)
     return load_model(model, device or best_device())
 
 
 def with_classes(segmenter: Segmenter, classes: Classes) -> Segmenter:
-    """A copy to fine-tune on other classes; those of equal name keep their weights."""
+    """Returns a copy of a model with other classes, for fine-tuning. A class whose name
+    the model already has keeps its weights."""
     recipe = segmenter.recipe
-    if classes.names != segmenter.classes.names:  # The swap is by the old classes.
+    if classes.names != segmenter.classes.names:  # The swap lists the old classes.
         steps = [s for s in recipe.augment if not isinstance(s, RandomSwapSides)]
         recipe = replace(recipe, augment=steps)
     new = Segmenter(recipe, classes, segmenter.face_size)

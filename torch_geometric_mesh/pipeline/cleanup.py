@@ -16,9 +16,11 @@ class CleanParts:
 
     Attributes:
         reach: How far a border may move, in widths of the network's nodes.
-        min_area: A confident piece of less area joins its surroundings, as does an
-            unsure one of up to four times as much. It is in the training data's unit.
-        min_share: The same as a share of the mesh's area; the larger of the two holds.
+        min_area: A confident piece of less area than this joins its surroundings, as
+            does an unsure piece of up to four times this area. It is in the training
+            data's unit.
+        min_share: The same limit as a share of the mesh's area. The larger limit
+            applies.
         colors: Whether to look at the texture or the vertex colours.
         concave: Whether only concave creases of a shape attract borders.
     """

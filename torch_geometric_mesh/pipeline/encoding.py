@@ -1,7 +1,7 @@
-"""Objects as the plain values that a model file holds, and back."""
+"""Converts objects to the plain values that a model file holds, and back."""
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -16,7 +16,7 @@ _CLASS = '__class__'
 
 
 def encode(value: Any) -> Any:
-    """``value`` as numbers, strings, tensors and containers of those.
+    """Converts ``value`` to numbers, strings, tensors and containers of those.
 
     An object of a registered class becomes its name and every argument of its
     constructor, read from the attributes of the same names. Where those do not
@@ -46,7 +46,7 @@ def encode(value: Any) -> Any:
             'build it inside the network'
         )
     with suppress(Exception):  # A constructor may refuse its attributes in any way.
-        options = {key: getattr(value, key) for key in _parameters(type(value))}
+        options = {key: getattr(value, key) for key in named_parameters(type(value))}
         stored = {_CLASS: name, 'options': encode(options)}
         if _is_same(decode(stored), value):
             return stored
@@ -54,6 +54,7 @@ def encode(value: Any) -> Any:
 
 
 def decode(value: Any) -> Any:
+    """Rebuilds a value from the result of :func:`encode`."""
     if type(value) in (list, tuple, set):
         return type(value)(map(decode, value))
     if not isinstance(value, dict):
@@ -71,25 +72,27 @@ def decode(value: Any) -> Any:
 
 
 def with_defaults(cls: type, options: Mapping[str, Any]) -> dict[str, Any]:
-    """``options``, and every other default of ``cls`` that a file can hold."""
+    """Returns ``options`` together with every other default of ``cls`` that a file can
+    hold."""
     defaults = {}
-    for name, parameter in _parameters(cls).items():
+    for name, parameter in named_parameters(cls).items():
         if parameter.default is not parameter.empty:
             with suppress(ValueError):
                 defaults[name] = decode(encode(parameter.default))
     return {**defaults, **options}
 
 
-def _parameters(cls: type) -> dict[str, inspect.Parameter]:
+def named_parameters(function: Callable) -> dict[str, inspect.Parameter]:
+    """The parameters of a function or class, without ``*args`` and ``**kwargs``."""
     return {
         name: p
-        for name, p in inspect.signature(cls).parameters.items()
+        for name, p in inspect.signature(function).parameters.items()
         if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
     }
 
 
 def _is_same(a: Any, b: Any) -> bool:
-    """Whether two values are equal, objects by their attributes."""
+    """Whether two values are equal. Objects are compared by their attributes."""
     if isinstance(a, Tensor | np.ndarray):
         return np.array_equal(a, b)
     if isinstance(a, list | tuple):

@@ -12,7 +12,7 @@ class Scores:
     over the classes that occur in the truth or the prediction.
 
     Args:
-        num_classes: C.
+        num_classes: The number of classes, ``C``.
         ignored: Classes that enter the means only if they occur in the truth.
 
     Attributes:
@@ -37,7 +37,8 @@ class Scores:
         return self
 
     def __add__(self, other: 'Scores') -> 'Scores':
-        """The scores of the faces of both, of which one may have further classes."""
+        """Sums two confusion matrices. One of them may have further classes at its
+        end."""
         out = Scores(max(len(self.confusion), len(other.confusion)), self.ignored)
         for part in (self.confusion, other.confusion):
             out.confusion[: len(part), : len(part)] += part
@@ -72,7 +73,8 @@ class Scores:
         return float((100 * self.confusion.trace() / self.confusion.sum()).nan_to_num())
 
     def to_dict(self, class_names: Sequence[str]) -> dict[str, Any]:
-        """All scores as plain values; a class that does not occur has ``None``."""
+        """Returns all scores as plain values, with ``None`` for a class that does not
+        occur."""
 
         def by_class(values: Tensor) -> dict[str, float | None]:
             rows = zip(class_names, values.tolist(), self.present)

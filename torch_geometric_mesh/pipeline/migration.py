@@ -81,7 +81,7 @@ _DEFAULTS_1: dict[str, dict[str, Any]] = {
 
 
 def from_format_1(content: dict[str, Any]) -> dict[str, Any]:
-    """The content of a file of format 1, as format 2 holds it."""
+    """Converts the content of a file of format 1 to format 2."""
     old = {'muon': False, 'label_smoothing': 0.0, 'views': 1} | content['recipe']
 
     def resolved(name: str, options: dict[str, Any]) -> dict[str, Any]:

@@ -15,8 +15,8 @@ from ..transforms import Upright
 from ..utils.errors import Message, Option
 from .recipe import compose
 
-# What a mesh says of its labels, what only writing needs, and features that a mesh
-# file could not supply at prediction.
+# Attributes that transforms must not see: those that describe the labels, those that
+# only writing needs, and features that a mesh file could not supply at prediction.
 _NO_INPUT = {
     'class_names',
     'confidence',
@@ -32,7 +32,8 @@ _TEXTURE = {'uv', 'texture_id', 'texture_paths'}
 
 
 def raw_inputs(data: Data) -> MeshData:
-    """A shallow copy of a mesh with what transforms may read, and ``y``."""
+    """Returns a shallow copy of a mesh with only ``y`` and the attributes that
+    transforms may read."""
     mesh = as_mesh(data).cpu()
     unused = _NO_INPUT | (set() if mesh.get('texture_paths') else _TEXTURE)
     for key in mesh.keys():  # noqa: SIM118
@@ -51,7 +52,8 @@ class Preparation:
         self.steps = compose(steps)
 
     def with_up(self, up: Vertical | None) -> 'Preparation':
-        """The same steps for scenes whose vertical is given, if it is."""
+        """Returns the same steps with the scene's vertical fixed to ``up``, or
+        unchanged if ``up`` is ``None``."""
         steps = self.steps.transforms
         if up is None:
             return self
@@ -75,7 +77,7 @@ class Preparation:
 
 
 def scaled(mesh: MeshData, factor: float) -> MeshData:
-    """A shallow copy with its coordinates multiplied."""
+    """Returns a shallow copy with its coordinates multiplied by ``factor``."""
     out = copy.copy(mesh)
     for key in ('pos', 'origin', 'file_pos') * (factor != 1):
         if key in mesh:
@@ -84,7 +86,7 @@ def scaled(mesh: MeshData, factor: float) -> MeshData:
 
 
 def face_size(mesh: MeshData) -> float:
-    """The root of the median face's area."""
+    """The side of a typical face: the square root of the median face area."""
     face = mesh.face[:, :: 1 + mesh.num_nodes // 100_000]
     return float(face_areas_normals(mesh.pos, face)[0].median().sqrt())
 
@@ -97,14 +99,15 @@ def node_areas(data: Data) -> Tensor | None:
 
 
 def polygon_runs(data: Data) -> Tensor | None:
-    """Each triangle's polygon, counted from 0, or ``None`` if all are triangles."""
+    """Returns each triangle's polygon, numbered from 0 without gaps. It is ``None`` if
+    every polygon is one triangle, and for a stand-in."""
     if 'source_node' in data or 'polygon' not in data or data.polygon.diff().all():
         return None
     return data.polygon.unique_consecutive(return_inverse=True)[1]
 
 
 def without(data: Data, *keys: str) -> Data:
-    """A shallow copy that lacks these attributes."""
+    """Returns a shallow copy that lacks these attributes."""
     out = copy.copy(data)
     for key in keys:
         out.pop(key, None)

@@ -28,8 +28,9 @@ class Network:
     """The part of a :class:`Recipe` that says which network to build.
 
     Attributes:
-        model: Its class, or the name of one of ours or PyG's. It takes the number of
-            classes as ``out_channels`` or ``num_classes``, or else first.
+        model: The network's class, or the name of one of ours or PyG's. It gets the
+            number of classes as ``out_channels`` or ``num_classes``, or else as its
+            first argument.
         options: Its other arguments.
         bfloat16: Whether it is wide enough to gain from bf16 on a CPU.
     """
@@ -53,13 +54,14 @@ class Processing:
     from its output back. A step is a transform, or a pair of its name and options.
 
     Attributes:
-        prepare: Steps that run once on each mesh. They may return a stand-in with
-            other nodes than its faces. That has ``source_node`` ``[F]``, the node that
-            stands for each face; ``y`` if the mesh has it; and perhaps ``area``.
-        augment: Steps that then make a training sample, features included. If it has a
-            ``weight`` for each node, the loss is weighted by that.
-        finish: Steps that take their place in prediction, on each tile. They keep the
-            nodes and their order.
+        prepare: Steps that run once on each mesh. They may return a stand-in, such as a
+            simplified mesh, whose nodes are not the mesh's faces. A stand-in has
+            ``source_node`` ``[F]``, the node that stands for each face; ``y`` if the
+            mesh has it; and optionally each node's ``area``.
+        augment: Steps that then make a training sample, features included. If the
+            sample has a ``weight`` for each node, the loss is weighted by that.
+        finish: Steps that replace ``augment`` in prediction, on each tile. They must
+            keep the nodes and their order.
         tiling: How a prepared mesh is cut for prediction and for training.
         views: How many passes a prediction averages, each with another ``seed`` in
             the ``finish`` steps.
@@ -69,8 +71,8 @@ class Processing:
             with none of them gets a warning.
         context: How far into the neighbouring tiles of a survey prediction looks, in
             the meshes' unit.
-        texel_size: The side of a texture's pixel on the training scenes, or 0. It tells
-            a scene in feet from a coarser one in metres.
+        texel_size: The side of a texture's pixel on the training scenes, or 0. It
+            distinguishes a scene in feet from a coarser scene in metres.
     """
 
     prepare: list[Any] = field(default_factory=list)
@@ -90,25 +92,27 @@ class Optimization:
     """The part of a :class:`Recipe` that says how the weights are learnt.
 
     Attributes:
-        batch_size: Samples in a step, on each device.
+        batch_size: The number of samples in a step, on each device.
         split_batch: Whether a CPU with several cores shares the batch among forked
             processes, one part each. It pays for a network too small to keep several
             threads busy. A batch norm then sees only its part.
         lr: The peak learning rate. It warms up, then falls along a cosine.
-        lr_decay: If given, the rate starts at its peak instead, and is multiplied by
-            this every 1,000 steps.
-        weight_decay: The optimizer's.
+        lr_decay: If given, it replaces that schedule: the rate starts at ``lr``, and is
+            multiplied by this factor every 1,000 steps.
+        weight_decay: The optimizer's weight decay.
         muon: Whether the optimizer is :class:`Muon`, or else AdamW.
-        muon_interval: Its ``interval``. For a small network on a CPU, a step of its
-            matrices costs about half as much as their gradients.
-        balance: A class weighs its number of nodes to the power of minus this.
-        label_smoothing: That of the cross-entropy.
-        ema: The decay, for each step, of a moving average of the weights, which is
-            then what is validated and kept; 0 for none.
+        muon_interval: The ``interval`` of :class:`Muon`, in steps. For a small network
+            on a CPU, updating the matrices costs about half as much as their gradients.
+        balance: The exponent of the class weights. In the loss, a class with ``n``
+            training nodes has the weight ``n ** -balance``.
+        label_smoothing: The label smoothing of the cross-entropy.
+        ema: The decay per step of a moving average of the weights, or 0 for none. The
+            average is then what is validated and kept.
         select_by: Whether validation weighs nodes by ``'count'`` or by ``'area'``.
-        workers: Processes that make samples ahead of the step, for each part of the
-            batch. On a CPU each takes a core from the network. (default: a quarter of
-            the part's cores, and one of two)
+        workers: The number of processes that make samples ahead of the step, for each
+            part of the batch. On a CPU each takes a core from the network. (default: a
+            quarter of the part's cores, or half with a GPU; at most 8, and at least 1
+            if the part has two cores)
     """
 
     batch_size: int = 1
@@ -136,8 +140,9 @@ class Recipe(Optimization, Processing, Network, _Title):
     other attributes by keyword, as does ``dataclasses.replace``.
 
     Attributes:
-        name: What users call it.
-        kind: ``'shape'``, whose unit and pose mean nothing, or ``'scene'``.
+        name: The recipe's name, which training reports.
+        kind: ``'shape'`` for objects whose unit and pose mean nothing, or ``'scene'``
+            for meshes with a real unit and a vertical.
     """
 
     def __post_init__(self) -> None:
@@ -172,8 +177,8 @@ class Recipe(Optimization, Processing, Network, _Title):
         )
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain values with every option resolved, defaults included. It is an error
-        if anything in the recipe cannot be stored."""
+        """Returns the recipe as plain values, with every option resolved, defaults
+        included. It is an error if anything in the recipe cannot be stored."""
         values = vars(self) | {
             'model': name_of(self.model),
             'options': with_defaults(self.model, self.options),
@@ -191,7 +196,7 @@ class Recipe(Optimization, Processing, Network, _Title):
 
 
 def _steps(steps: Any) -> list[Callable]:
-    """A flat list of objects, from one step or from nested ones."""
+    """Flattens one step, or nested lists of steps, into a list of callables."""
     if isinstance(steps, T.Compose):
         return _steps(steps.transforms)
     if callable(steps):
@@ -204,7 +209,7 @@ def _steps(steps: Any) -> list[Callable]:
 
 
 def compose(steps: Sequence[Any], view: int = 0) -> T.Compose:
-    """The steps as one transform; ``view`` is added to each fixed seed."""
+    """Composes the steps into one transform, with ``view`` added to each fixed seed."""
     copies = [copy.copy(step) for step in steps]
     for step in copies:
         if isinstance(getattr(step, 'seed', None), int):

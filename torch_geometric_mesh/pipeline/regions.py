@@ -13,8 +13,8 @@ REGION_FACES = 300_000
 
 
 def regions(mesh: MeshData) -> list[Tensor]:
-    """Compact groups of about :data:`REGION_FACES` faces or fewer, each in ascending
-    order. No polygon is cut."""
+    """Splits a mesh into compact groups of about :data:`REGION_FACES` faces or fewer,
+    and returns each group's faces in ascending order. No polygon is cut."""
     run, corner = polygon_runs(mesh), mesh.face[0]
     if run is not None:
         corner = corner[run.diff(prepend=run[:1] - 1) != 0]
@@ -30,12 +30,12 @@ def regions(mesh: MeshData) -> list[Tensor]:
 def faces_near(
     mesh: MeshData, box: Iterable[Tensor], margin: float, among: Tensor | None = None
 ) -> MeshData:
-    """The faces with a corner within ``margin`` of a box.
+    """Returns the submesh of the faces with a corner within ``margin`` of a box.
 
     Args:
         mesh: The mesh.
         box: The lowest and the highest coordinates ``[3]``, as in the file.
-        margin: In the file's unit.
+        margin: A distance in the file's unit.
         among: A mask of the faces to consider.
     """
     low, high = ((corner - mesh.origin).float() for corner in box)

@@ -58,7 +58,8 @@ def register(cls: C) -> C:
 
 
 def name_of(cls: type) -> str:
-    """What a model file calls ``cls``. A plugin's name ends in ``@`` and its module."""
+    """Returns the name that a model file uses for ``cls``. A plugin's name ends in
+    ``@`` and its module."""
     name = next((name for name, known in _CLASSES.items() if known is cls), None)
     if name is None:
         raise ValueError(
@@ -73,7 +74,7 @@ def name_of(cls: type) -> str:
 
 
 def class_of(name: str) -> type:
-    """The class of this name: ours, or else PyG's, or a plugin's."""
+    """Looks up a class by its name: among ours first, then PyG's, or a plugin's."""
     key, _, module = name.partition('@')
     if cls := _CLASSES.get(key) or _CLASSES.get(f'pyg:{key}'):
         return cls

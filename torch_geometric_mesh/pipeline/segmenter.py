@@ -31,22 +31,27 @@ from .regions import REGION_FACES, faces_near, regions
 from .suitability import check_colors, check_scene_options, check_unit
 from .tiling import Tile
 
-_MOST_REGIONS = 4
-_MAX_JOBS = 16
-_NODES_AT_ONCE = 2_000_000  # In the jobs of all threads.
-_BATCH_NODES = {'cuda': 200_000}  # Elsewhere each tile is a pass on its own thread.
-_SMALL = 4096  # Nodes, up to which a pass costs a CPU more in overhead than in work.
+_MOST_REGIONS = 4  # Regions of a large scene that are labelled at once.
+_MAX_JOBS = 16  # Tiles that are worked on at once.
+_NODES_AT_ONCE = 2_000_000  # The most nodes that those tiles may have together.
+# The most nodes in a batch of tiles. On other devices, each tile runs on its own
+# thread.
+_BATCH_NODES = {'cuda': 200_000}
+# Up to this many nodes, a pass costs a CPU more in overhead than in arithmetic.
+_SMALL = 4096
 
 
 class Prediction(NamedTuple):
-    """Each triangle's class from 0, and the chance that it is right: both ``[F]``."""
+    """Each triangle's class, counted from 0, and the chance that this class is right.
+    Both are ``[F]``."""
 
     y: Tensor
     confidence: Tensor
 
 
 class Evaluation(NamedTuple):
-    """Scores in which each face of the file counts once, or by its area."""
+    """Two sets of scores: in ``count`` each face of the file counts once, and in
+    ``area`` it is weighted by its area."""
 
     count: Scores  # type: ignore[assignment]
     area: Scores
@@ -78,7 +83,7 @@ class Segmenter(torch.nn.Module):
 
     Attributes:
         prepare: The recipe's ``prepare`` steps as one transform.
-        finish: Likewise.
+        finish: The recipe's ``finish`` steps as one transform.
         calibration: What turns the network's probabilities into confidence.
         trained_on: The ``io.mesh_digest`` of each mesh that it was trained on.
         labels: The source of labels that training was given, such as ``'.seg'``.
@@ -124,12 +129,14 @@ class Segmenter(torch.nn.Module):
 
         Args:
             data: The mesh.
-            scale: The training data's units in one of a scene's. Without it, a scene
-                that seems to be in another unit is refused. Shapes need none.
+            scale: The factor from a scene's unit to that of the training data, such as
+                0.3048 from feet to metres. Without it, a scene that seems to be in
+                another unit is refused. Shapes need none.
             up: A scene's vertical, as ``'z'``, ``'-y'`` or three numbers. By default it
                 is found from the mesh.
-            context: What surrounds a scene in the same coordinates, such as parts of
-                the neighbouring tiles. It is seen, but not labelled.
+            context: Meshes that surround a scene in the same coordinates, such as parts
+                of the neighbouring tiles. The network sees them, but they are not
+                labelled.
         """
         check_scene_options(scale, up)
         mesh = without(raw_inputs(data), 'y')
@@ -164,7 +171,7 @@ class Segmenter(torch.nn.Module):
         up: Vertical | None,
         context: Sequence[MeshData],
     ) -> Prediction:
-        # Joining a neighbour that lacks a channel would take it from the mesh.
+        # Joining keeps only common channels, so a neighbour that lacks one is left out.
         needed = channel_names(mesh)
         context = [c for c in context if c.num_nodes and channel_names(c) >= needed]
         seen = join_meshes([mesh, *context]) if context else mesh
@@ -185,16 +192,17 @@ class Segmenter(torch.nn.Module):
     def predict_prepared(
         self, mesh: Data, only: Tensor | None = None, views: int | None = None
     ) -> Prediction:
-        """The class of each node of a prepared mesh, without the recipe's ``cleanup``.
-        See :meth:`probabilities` for the arguments."""
+        """Labels each node of a prepared mesh, without the recipe's ``cleanup``. See
+        :meth:`probabilities` for the arguments."""
         nodes = self.probabilities(mesh, only, views)
         return self._decide(mesh, nodes, nodes)
 
     def _decide(
         self, mesh: Data, faces: Tensor, nodes: Tensor, source: Tensor | None = None
     ) -> Prediction:
-        """The likeliest class by the probabilities ``faces``. Its confidence is from
-        the network's own, ``nodes``, since those are what was calibrated."""
+        """Takes the likeliest class from the cleaned probabilities ``faces``. Its
+        confidence comes from the network's own probabilities, ``nodes``, since the
+        calibration was fitted to those."""
         y, run = likeliest(mesh, faces), polygon_runs(mesh)
         source = torch.arange(len(y)) if source is None else source
         confidence = self.calibration(nodes)[source, y]
@@ -209,8 +217,9 @@ class Segmenter(torch.nn.Module):
 
         Args:
             mesh: A mesh that has had the recipe's ``prepare`` steps.
-            only: Tiles without a node of this mask are skipped.
-            views: In place of the recipe's.
+            only: A mask of the nodes that are wanted. Tiles with none of them are
+                skipped.
+            views: Overrides the recipe's number of passes to average.
         """
         others = range(1, views or self.recipe.views)
         finishes = [self.finish, *(compose(self.recipe.finish, v) for v in others)]
@@ -228,7 +237,7 @@ class Segmenter(torch.nn.Module):
 
     @contextmanager
     def evaluating(self) -> Iterator[None]:
-        """Inside, the network is in evaluation mode."""
+        """Puts the network in evaluation mode for the length of the block."""
         was_training = self.training
         if was_training or self.model.training:
             self.eval()
@@ -247,8 +256,9 @@ class Segmenter(torch.nn.Module):
     def _votes(
         self, jobs: Iterator[tuple[Tile, Callable]], views: int
     ) -> Iterator[tuple[Tensor, Tensor]]:
-        """Runs the tiles side by side on a CPU's cores. A GPU takes them in batches, as
-        a CPU does the views of a small mesh, if the network was trained on batches."""
+        """Yields the result of :meth:`_vote` for all jobs. A CPU runs tiles side by
+        side on its cores, and a GPU takes them in batches. A CPU also batches the views
+        of a small mesh, if the network was trained on batches."""
         first = next(jobs, None)
         if first is None:
             return iter(())
@@ -275,7 +285,8 @@ class Segmenter(torch.nn.Module):
 
     @torch.no_grad()
     def _vote(self, passes: Sequence[_Pass]) -> tuple[Tensor, Tensor]:
-        """Tiles' nodes, and their probabilities times how much the tile counts."""
+        """Runs tiles through the network. Returns their nodes' indices in the whole
+        mesh, and the nodes' probabilities times the tiling's weight."""
         batch = self.arguments.collate([p.data for p in passes]).to(self.device)
         # With nodes last, a CPU vectorises over them, and not over the few classes.
         votes = self(batch).T.contiguous().softmax(0).cpu()
@@ -298,7 +309,8 @@ class Segmenter(torch.nn.Module):
 
 
 def likeliest(data: Data, probabilities: Tensor) -> Tensor:
-    """The class of each node; the triangles of a polygon get the same."""
+    """Returns the likeliest class of each node. The triangles of a polygon all get the
+    same class."""
     run = polygon_runs(data)
     if run is None:
         return probabilities.argmax(1)
@@ -306,7 +318,8 @@ def likeliest(data: Data, probabilities: Tensor) -> Tensor:
 
 
 def _batches(passes: Iterable[_Pass], limit: int) -> Iterator[list[_Pass]]:
-    """Groups of at most ``limit`` nodes, or of one larger tile."""
+    """Groups tiles into batches of at most ``limit`` nodes. A larger tile is a batch by
+    itself."""
     group: list[_Pass] = []
     for item in passes:
         if group and sum(len(p.nodes) for p in [*group, item]) > limit:

@@ -11,9 +11,14 @@ from ..transforms.color_samples import vertex_colors
 from ..utils.errors import Message, Option, warn
 from .preparation import face_size
 
-_MOST_RATIO = 20  # Of face sizes, beyond which another unit is the likelier cause.
-_LEAST_FACES = 20_000  # Of the training size, that the area of a finer scan must hold.
-_FOOT, _TOLERANCE = 0.3048, 0.2
+# If faces are this many times larger or smaller than in training, another unit is the
+# likeliest cause.
+_MOST_RATIO = 20
+# A much finer mesh passes as a detailed scan if its area would hold this many training
+# faces.
+_LEAST_FACES = 20_000
+_FOOT = 0.3048  # Metres.
+_TOLERANCE = 0.2  # The relative error within which a ratio of sizes suggests feet.
 
 
 def check_scene_options(scale: float | None, up: Vertical | None) -> None:

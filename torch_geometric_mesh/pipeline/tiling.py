@@ -17,9 +17,9 @@ class Tile(NamedTuple):
 
     Attributes:
         data: The part.
-        index: Its nodes' positions in the whole, ``[n]``.
-        core: Marks those that it answers for, ``[n]``; the others are context. Every
-            node of the whole is in the core of exactly one tile.
+        index: Each of its nodes' index in the whole mesh, ``[n]``.
+        core: A mask of the nodes that belong to this tile, ``[n]``; the others are
+            context. Every node of the whole mesh is in the core of exactly one tile.
     """
 
     data: Data
@@ -32,17 +32,17 @@ class Tiling:
     """How a prepared mesh is cut into parts. This base class leaves it whole."""
 
     def tiles(self, data: Data) -> Iterator[Tile]:
-        """The parts that prediction passes through the network."""
+        """Yields the parts that prediction passes through the network."""
         index = torch.arange(data.num_nodes)
         yield Tile(data, index, torch.ones_like(index, dtype=torch.bool))
 
     def blocks(self, data: Data) -> Iterator[Tile]:
-        """The parts that training makes its samples of."""
+        """Yields the parts from which training makes its samples."""
         return self.tiles(data)
 
     def weight(self, tile: Tile) -> Tensor | None:
-        """How much a tile's prediction counts at each of its nodes, ``[n]``, where
-        tiles overlap; ``None`` for equally."""
+        """Returns the weight of a tile's prediction at each of its nodes, ``[n]``, for
+        averaging where tiles overlap. ``None`` weights all nodes equally."""
         return None
 
     def __repr__(self) -> str:
@@ -52,14 +52,14 @@ class Tiling:
 
 @register
 class ClusterTiles(Tiling):
-    """Overlapping tiles of neighbouring clusters, each of which counts less towards
-    its rim, so that one fades into the next.
+    """Overlapping tiles of neighbouring clusters. A tile's weight falls towards its
+    rim, so that the predictions of neighbouring tiles blend.
 
     Args:
-        num_clusters: See :func:`cluster_tiles`, also for the next.
-        context: How many of them are context.
-        block_faces: About how many faces a block for training has. A crop's time
-            grows with the mesh that it is cut from.
+        num_clusters: The most clusters in a tile, context included.
+        context: How many of those clusters are context; see :func:`cluster_tiles`.
+        block_faces: About how many faces a block for training has. Large meshes are cut
+            into blocks because a crop's time grows with the mesh that it is cut from.
     """
 
     def __init__(
@@ -108,7 +108,7 @@ def cluster_tiles(
     """Cuts a mesh into tiles of at most ``num_clusters`` neighbouring clusters.
 
     A tile's ``face_id`` holds its faces' positions in ``data``, and ``face_core``
-    marks those that it answers for. Every face is in the core of exactly one tile.
+    marks those that are not context. Every face is in the core of exactly one tile.
 
     Args:
         data: A mesh with ``cluster``.
@@ -133,7 +133,8 @@ def cluster_tiles(
 
 
 def _surrounding(tree: cKDTree, core: Tensor, total: int) -> list[int]:
-    """The clusters nearest to any of ``core``, to make ``total`` with it."""
+    """Returns the clusters nearest to any of ``core``, as many as bring it to
+    ``total``."""
     distance, near = tree.query(tree.data[core.numpy()], np.arange(total) + 1)
     ranked = near.ravel()[distance.argsort(axis=None, kind='stable')]
     ranked = ranked[~np.isin(ranked, core.numpy())]

@@ -1,4 +1,4 @@
-"""What a few labelled shapes say of the recipe that suits their kind."""
+"""Measures a few labelled shapes, to choose the recipe's steps for shapes like them."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -12,11 +12,12 @@ from ...geometry.register import Outline, outline, register
 from ...geometry.transfer import vote_labels
 from ...utils.arrays import Array, to_array
 
-_CANDIDATES = 4
-_MIRROR = np.array([-1, 1, 1] * 2, np.float32)
+_CANDIDATES = 4  # Shapes that are tried as the template.
+_MIRROR = np.array([-1, 1, 1] * 2, np.float32)  # Reflects a point and its normal in x.
+# The least Dice overlap between a class's mirror image and its partner.
 _MIN_OVERLAP = 0.25
-_MIN_LEAD = 1.25  # Over the second-best class.
-_MIN_CLEAR = 0.75  # Of the labelled area.
+_MIN_LEAD = 1.25  # The factor by which that overlap must exceed the second best.
+_MIN_CLEAR = 0.75  # The share of the labelled area whose classes must have a partner.
 _LOSS = 0.005  # The share of a class's area that may lie in pieces too small to keep.
 
 
@@ -24,10 +25,11 @@ class Parts(NamedTuple):
     """The connected pieces of the true labels.
 
     Attributes:
-        number: How many a typical shape has, crumbs aside.
-        least_share: The share of a shape's area below which a piece is a crumb: those
-            hold at most a two-hundredth of any class.
-        concave_share: How much of the bend along their borders is concave.
+        number: How many pieces a typical shape has, not counting tiny ones.
+        least_share: The share of a shape's area below which a piece is too small to
+            keep. Such pieces hold at most 0.5% of the area of nine classes in ten.
+        concave_share: The share of the bending along the pieces' borders that is
+            concave.
     """
 
     number: float
@@ -82,9 +84,9 @@ class Sketch(NamedTuple):
 
 
 def survey_sides(sketches: Sequence[Sketch], num_classes: int) -> list[int] | None:
-    """What each class becomes in a mirror, or -1 where that is unclear. It is ``None``
-    unless the shapes match their mirror images, and several classes then change places.
-    """
+    """Returns the class that each class turns into in a mirror, such as left arm into
+    right arm, or -1 where that is unclear. The result is ``None`` unless the shapes
+    match their mirror images, and at least two pairs of classes then change places."""
     num_classes = max([num_classes, *(y.max() + 1 for _, y in sketches)])
     pairs = np.zeros((num_classes + 1,) * 2)  # The last is for -1.
     for shape, y in sketches:
@@ -105,8 +107,10 @@ def survey_sides(sketches: Sequence[Sketch], num_classes: int) -> list[int] | No
 
 
 def survey_template(sketches: Sequence[Sketch], symmetric: bool) -> tuple[Array, float]:
-    """The best template among the shapes, and the share of the labels that the other
-    shapes then foretell by place alone. A ``symmetric`` one is so in x."""
+    """Chooses the best template among the shapes. Returns it with its score: the share
+    of patches that have the same label as the nearest patch of the other shapes, once
+    all are registered to the template. With ``symmetric``, the template is made
+    symmetric in x."""
     shapes, labels = zip(*sketches)
     owner, y = np.repeat(range(len(shapes)), list(map(len, labels))), np.hstack(labels)
 
@@ -126,13 +130,15 @@ def survey_template(sketches: Sequence[Sketch], symmetric: bool) -> tuple[Array,
 
 
 def _mirror_places(points: Array) -> Array:
-    """Where on a shape each point's mirror image lies, ``[N, 3]``."""
+    """Registers a shape's mirror image to the shape, and returns where each mirrored
+    point lands, ``[N, 3]``."""
     image = points * _MIRROR
     return register(Outline(image, image[:, :3], np.arange(len(image))), points).pos
 
 
 def _symmetric(points: Array) -> Array:
-    """A shape turned so that x crosses its mirror plane, together with its image."""
+    """Turns a shape so that its mirror plane is normal to x, and returns its points
+    together with their mirror images."""
     across = points[:, :3] - _mirror_places(points)
     axes = np.linalg.eigh(across.T @ across)[1][:, ::-1]
     turned = (points.reshape(-1, 3) @ axes).reshape(-1, 6)

@@ -11,15 +11,17 @@ from ...io.texture import texture_exists
 from ...transforms.colored_surface import mesh_texel_size
 from .traits import Traits
 
-_CELLS = 3_000_000  # That five minutes on a CPU can make use of.
-_BORDER_SHARE = 0.04  # Of steps of one cell that may cross a border between classes.
-_LEAST_ACROSS = 48  # Cells along a mesh.
-_MOST_MESHES = 8
+# The number of cells that five minutes of training on a CPU can use.
+_CELLS = 3_000_000
+# The share of steps one cell long that may cross a border between classes.
+_BORDER_SHARE = 0.04
+_LEAST_ACROSS = 48  # The fewest cells along the side of a mesh.
+_MOST_MESHES = 8  # The most meshes whose labels are measured.
 
 
 def cell_size(data: Traits) -> float:
-    """The largest side that resolves the labelled parts, but no finer than half a face,
-    and no finer than the budget can cover."""
+    """Returns the largest side of a cell that resolves the labelled parts, but no finer
+    than half a face, and no finer than the budget can cover."""
     if not data.meshes:
         return 2 * data.face_size
     area = fmean(float(face_areas_normals(m.pos, m.face)[0].sum()) for m in data.meshes)

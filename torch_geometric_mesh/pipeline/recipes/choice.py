@@ -35,7 +35,8 @@ def check_choice(name: str | None, kind: str | None) -> None:
 
 
 def kind_of(meshes: Sequence[MeshData]) -> str | None:
-    """``'shape'``, ``'scene'``, or ``None`` if the meshes leave it unclear."""
+    """Guesses whether meshes are of the kind ``'shape'`` or ``'scene'``. Returns
+    ``None`` if that is unclear."""
     return find_kind((m.coordinates(), m.face, m.get('y')) for m in meshes)
 
 
@@ -47,8 +48,9 @@ def choose_recipe(
     up: Vertical | None = None,
     **known: Any,
 ) -> Recipe:
-    """The recipe for data like ``meshes``, unless ``name`` or ``kind`` is given.
-    ``known`` are further :class:`Traits`."""
+    """Builds the recipe ``name``, by default SurfaceFormer's, for data like ``meshes``.
+    Their ``kind`` is guessed unless it is given. ``known`` are further
+    :class:`Traits`."""
     check_choice(name, kind)
     kind, axis = kind or kind_of(meshes) or 'shape', 2
     if kind == 'scene':

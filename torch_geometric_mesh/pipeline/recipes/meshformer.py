@@ -7,8 +7,8 @@ from .traits import Traits
 def meshformer(data: Traits) -> Recipe:
     """MeshFormer on whole meshes.
 
-    A token is its vertex alone: a few meshes are learnt by heart from the offsets of
-    the paper's 16 neighbours.
+    A token is a single vertex. With the offsets to 16 neighbours that the paper adds,
+    the network overfits a small set of meshes.
     """
     data.refuse_inputs('meshformer')
     is_shape = data.kind == 'shape'

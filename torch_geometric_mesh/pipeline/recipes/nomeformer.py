@@ -11,14 +11,15 @@ from .traits import Traits
 
 
 def nomeformer(data: Traits) -> Recipe:
-    """LG2 at a size that learns in minutes on a CPU."""
+    """NoMeFormer's variant LG2, at a size that learns in minutes on a CPU."""
     options = {'channels': 64 if data.device == 'cpu' else 128, 'num_layers': 3}
     recipe = _recipe('nomeformer', data, options, 24, 64)
     return replace(recipe, batch_size=data.batch_size(1))
 
 
 def nomeformer_large(data: Traits) -> Recipe:
-    """LG2 at the paper's size, with 50 clusters a pass; it wants a GPU."""
+    """NoMeFormer's variant LG2 at the paper's size, with 50 clusters in a pass. It is
+    meant for a GPU."""
     recipe = _recipe('nomeformer-large', data, {}, 50, 512)
     # On a CPU its samples cost little beside its steps, which need every core.
     workers = 0 if data.device == 'cpu' else None

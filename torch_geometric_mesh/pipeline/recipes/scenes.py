@@ -17,10 +17,14 @@ from ..tiling import ClusterTiles
 from .cell_size import cell_size
 from .traits import Traits
 
-_CONTEXT = 24  # In cells, or in faces.
-_LONG, _WIDE = 0.4, 4  # Of Traits.effort.
+_CONTEXT = 24  # How far prediction looks into neighbouring tiles, in cells or faces.
+# The values of Traits.effort from which a run counts as long, and gets a wider network.
+_LONG, _WIDE = 0.4, 4
+# The share of labelled area in walls above which oblique views are used.
 _LEAST_WALLS = 0.002
-_CONSTRUCTED = 0.2  # Scans have under a tenth of needles, and city models far more.
+# The share of thin triangles above which a mesh counts as modelled. Scans have under a
+# tenth, and city models far more.
+_CONSTRUCTED = 0.2
 
 
 def for_scenes(data: Traits) -> Recipe:
@@ -55,7 +59,7 @@ def _wall_share(mesh: MeshData, up: Vertical | None) -> float:
 
 
 def on_cells(data: Traits, size: float) -> Recipe:
-    """For scans."""
+    """The recipe for scans, on cells whose side is ``size``."""
     encoder = data.image_encoder()
     # Oblique views double the encoder's time, which only labelled walls repay.
     has_walls = (
@@ -115,8 +119,8 @@ def on_cells(data: Traits, size: float) -> Recipe:
 
 
 def on_faces(data: Traits) -> Recipe:
-    """For constructed models, such as those of cities, whose triangles mean something.
-    Subdivision is undone first."""
+    """The recipe for constructed models, such as those of cities, whose triangles
+    follow their structure. Subdivision is undone first."""
     cells = [data.face_size * n for n in (2, 8, 32, 128)]
     return Recipe(
         'surfaceformer',

@@ -15,20 +15,23 @@ from ..recipe import Recipe
 from ._shape_survey import Parts, Sketch, survey_parts, survey_sides, survey_template
 from .traits import Traits
 
-_FINE = 2000  # Faces. A shape with more is a scan, rather than a simplified model.
-_SURVEY = 10_000  # Faces.
-_MANY_PARTS = 40
-_FEW_MESHES = 16
-_RIGID = 0.6  # The share of the labels that a template must foretell.
-_CONCAVE = 0.8  # The share of the borders' bend, above which ridges are ignored.
-_FLAT = 1e-5  # A distance, at an area of 1.
-_MAX_CRUMB = 1e-3  # Of a shape's area.
+_FINE = 2000  # A shape with more faces is taken for a scan, not a simplified model.
+_SURVEY = 10_000  # The faces to which shapes are simplified for measuring them.
+_MANY_PARTS = 40  # Shapes with more labelled pieces get a finer and wider network.
+_FEW_MESHES = 16  # A training set with fewer meshes counts as small.
+_RIGID = 0.6  # A template is used if position on it predicts this share of the labels.
+# If more than this share of the borders' bending is concave, the clean-up ignores
+# ridges.
+_CONCAVE = 0.8
+_FLAT = 1e-5  # The distance within which faces count as coplanar, on a shape of area 1.
+_MAX_CRUMB = 1e-3  # The largest share of a shape's area that counts as speckle.
 
 
 def for_shapes(data: Traits) -> Recipe:
-    """SurfaceFormer on stand-ins of whole shapes, sized to the data and the budget."""
-    # Colours and inputs can mark a border on a plane, which then needs faces. They may
-    # also be what tells left from right, and a mirror would keep them.
+    """SurfaceFormer on simplified copies of whole shapes, sized to the data and the
+    budget."""
+    # Colours and inputs can mark a border inside a flat region, which must then keep
+    # its faces. They may also tell left from right, which rules out mirroring.
     is_plain = not (data.colors or data.inputs)
     evenness = 1e-5 if is_plain else 1e-2
     repair, surveyed = (
@@ -111,7 +114,8 @@ def for_shapes(data: Traits) -> Recipe:
 
 
 def _face_budget(data: Traits, has_many_parts: bool) -> int:
-    """Many parts have long borders, which a stand-in needs more faces to follow."""
+    """Returns the number of faces to simplify a shape to. Many parts have long borders,
+    which take more faces to follow."""
     effort = data.effort * (4 if has_many_parts else 1)
     most = 5000 if effort < 0.1 else 10_000 if effort < 2 else 20_000
     return min(max((mesh.num_nodes for mesh in data.meshes), default=most), most)
@@ -120,9 +124,9 @@ def _face_budget(data: Traits, has_many_parts: bool) -> int:
 def _step_sizes(
     data: Traits, faces: int, has_many_parts: bool
 ) -> tuple[int, int, float]:
-    """A CPU's batch size, Muon's interval and the learning rate. A batch of two gives
-    a second core a part. A pass over one small shape is half overhead, so those come
-    in fours, unless the budget leaves few steps."""
+    """Returns the batch size on a CPU, Muon's interval and the learning rate. A batch
+    of two gives a second core work. A pass over one small shape is half overhead, so
+    small shapes come in batches of four, unless the budget leaves few steps."""
     if has_many_parts:
         return 2, 1, 6e-3
     if faces > _FINE or data.device != 'cpu':
@@ -135,14 +139,15 @@ def _channels(steps: Sequence[Any]) -> int:
 
 
 def _template_steps(sketches: Sequence[Sketch], symmetric: bool) -> list[Any]:
-    """The step that finds places on a template, if the parts keep theirs."""
+    """Returns the step that registers a shape to a template, if the parts lie at about
+    the same place on every shape, and otherwise no step."""
     template, score = survey_template(sketches, symmetric)
     return [MT.MatchTemplate(torch.from_numpy(template))] if score >= _RIGID else []
 
 
 def _undo_subdivision(meshes: Sequence[MeshData], raw: Sequence[MeshData]) -> list[Any]:
-    """Steps that merge coplanar faces, unless the training meshes have many of those
-    themselves: their borders may then cross a plane."""
+    """Returns steps that merge coplanar faces. There are none if the training meshes
+    have many coplanar faces themselves, since a border may then cross a plane."""
     merge = T.Compose([MT.NormalizeArea(), MT.Simplify(tolerance=_FLAT)])
     are_curved = all(merge(mesh).num_nodes > 0.9 * mesh.num_nodes for mesh in meshes)
     if not (meshes and are_curved):
@@ -152,7 +157,8 @@ def _undo_subdivision(meshes: Sequence[MeshData], raw: Sequence[MeshData]) -> li
 
 
 def _cleanup(parts: Parts, faces: int, colors: bool) -> CleanParts:
-    """A border may move by about a twentieth of a typical part's width."""
+    """Returns the clean-up step, which may move a border by about a twentieth of a
+    typical part's width."""
     reach = min(max(math.sqrt(faces / parts.number) / 20, 0.7), 2.5)
     least_share = min(parts.least_share, _MAX_CRUMB)
     return CleanParts(reach, 0, least_share, colors, parts.concave_share > _CONCAVE)

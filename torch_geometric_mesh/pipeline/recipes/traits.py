@@ -14,12 +14,13 @@ class Traits(NamedTuple):
 
     Attributes:
         kind: ``'shape'``, whose unit and pose mean nothing, or ``'scene'``.
-        up: A scene's vertical axis.
+        up: The index of the axis that is nearest to a scene's vertical.
         face_size: The side of a scene's typical face, in its unit.
         textured: Whether to use the meshes' textures, if the model can.
-        vertex_colors: Likewise for the colours of their vertices, which are no labels.
+        vertex_colors: Whether to use the colours of their vertices, which must not show
+            the labels.
         inputs: The properties that the user wants as features.
-        input_channels: Their number of columns.
+        input_channels: The total number of columns of those properties.
         device: The type of the device that trains: ``'cpu'`` or ``'cuda'``.
         max_time: The budget in seconds, if there is one.
         max_steps: The budget in steps, if there is one.
@@ -27,7 +28,8 @@ class Traits(NamedTuple):
         num_classes: The number of classes.
         encoder: The image encoder for coloured meshes, as
             :meth:`transforms.ImageEncoder.pretrained` takes it, or ``None``.
-        meshes: A few of them, spread over the set: raw, with their classes in ``y``.
+        meshes: A few raw training meshes, spread over the set, with their classes in
+            ``y``.
         vertical: The vertical of all scenes, if the user has given one.
     """
 
@@ -49,14 +51,15 @@ class Traits(NamedTuple):
 
     @property
     def colors(self) -> tuple[str, ...]:
-        """A recipe's ``colors``, if it uses those that there are."""
+        """The ``colors`` of a recipe that uses all the colour that the meshes have."""
         if self.vertex_colors:
             return 'texture', 'vertex'
         return ('texture',) if self.textured else ()
 
     @property
     def effort(self) -> float:
-        """The budget, where 1 is five minutes or 5,000 steps on a CPU."""
+        """The size of the budget, where 1 is five minutes or 5,000 steps on a CPU. On a
+        GPU the same budget counts four times."""
         shares = (self.max_time or math.inf) / 300, (self.max_steps or math.inf) / 5000
         effort = min(shares) if self.max_time or self.max_steps else 1.0
         return effort if self.device == 'cpu' else 4 * effort
@@ -83,12 +86,14 @@ class Traits(NamedTuple):
             raise ValueError(Message(text, Option('inputs')))
 
     def turn_steps(self) -> list[Any]:
-        """Random turns that keep a scene upright, and any turn for a shape."""
+        """Returns the steps that rotate a sample at random: freely for a shape, and for
+        a scene about its vertical, with a random mirror."""
         if self.kind == 'shape':  # No mirror: users' classes may tell left from right.
             return [MT.RandomRotate3D(180)]
         degrees = [180 * (axis == self.up) for axis in range(3)]
         return [MT.RandomRotate3D(degrees), MT.RandomMirror((self.up + 1) % 3)]
 
     def batch_size(self, on_cpu: int) -> int:
-        """A GPU takes about as long for four small samples as for one."""
+        """Returns the batch size for the device, given that for a CPU. A GPU takes
+        about as long for four small samples as for one."""
         return on_cpu if self.device == 'cpu' else 4 * on_cpu
