@@ -15,12 +15,14 @@ import torch_geometric_mesh.transforms as MT
 from torch_geometric_mesh import training
 from torch_geometric_mesh.datasets import Classes
 from torch_geometric_mesh.io import write_labels, write_mesh
-from torch_geometric_mesh.training import neighbors
+from torch_geometric_mesh.training import cores, each_file, neighbors
 from torch_geometric_mesh.training.each_file import for_each_file
 from torch_geometric_mesh.training.forks import can_fork
 from torch_geometric_mesh.utils.kernel import torch_threads
 
-forks = pytest.mark.skipif(not can_fork(), reason='needs fork')
+forks = pytest.mark.skipif(
+    not can_fork() or torch.cuda.is_available(), reason='needs fork'
+)
 
 
 @pytest.fixture
@@ -73,11 +75,50 @@ def test_processes_keep_the_order_and_pass_on_warnings_and_errors(model, paths):
 
 
 @forks
+def test_a_killed_process_names_its_file(model, paths):
+    def job(path):
+        return os._exit(1) if path == paths[5] else path
+
+    with torch_threads(2), pytest.raises(ChildProcessError, match=r'5\.obj: a worker'):
+        for_each_file(job, slice, paths, model, None)
+    assert not multiprocessing.active_children()
+
+
+def test_nothing_is_forked_where_the_encoder_would_use_cuda(model, paths, monkeypatch):
+    monkeypatch.setattr(each_file, 'best_device', lambda: torch.device('cuda'))
+    pids = {}
+    with torch_threads(2):
+        for_each_file(lambda _: os.getpid(), pids.__setitem__, paths, model, None)
+    assert {*pids.values()} == {os.getpid()}
+
+
+@pytest.mark.parametrize(
+    ('files', 'wanted'),
+    [
+        ({}, 4),
+        ({'cpu.max': 'max 100000\n'}, 4),
+        ({'cpu.max': '150000 100000\n'}, 2),
+        ({'cpu/cpu.cfs_quota_us': '-1\n', 'cpu/cpu.cfs_period_us': '100000\n'}, 4),
+        ({'cpu/cpu.cfs_quota_us': '50000\n', 'cpu/cpu.cfs_period_us': '100000\n'}, 1),
+    ],
+)
+def test_a_cpu_quota_limits_the_cores(files, wanted, save, tmp_path, monkeypatch):
+    for name, text in files.items():
+        save(name, text)
+    monkeypatch.setattr(cores, '_CGROUP', tmp_path)
+    monkeypatch.delenv('OMP_NUM_THREADS', raising=False)
+    with torch_threads(4):
+        assert cores.usable_cores() == wanted
+        monkeypatch.setenv('OMP_NUM_THREADS', '4')
+        assert cores.usable_cores() == 4
+
+
+@forks
 def test_processes_give_the_results_of_one(model, paths, tmp_path):
     reports = []
-    for cores in (1, 2):
-        with torch_threads(cores):
-            training.predict(model, paths, tmp_path / str(cores), log=False)
+    for count in (1, 2):
+        with torch_threads(count):
+            training.predict(model, paths, tmp_path / str(count), log=False)
             reports.append(training.evaluate(model, paths[0].parent, log=False))
     assert reports[0].to_dict() == reports[1].to_dict()
     for name in (f'{path.stem}.txt' for path in paths):

@@ -4,14 +4,20 @@ import copy
 import multiprocessing
 import os
 import signal
+import threading
+import time
+from contextlib import ExitStack
 from multiprocessing.connection import wait
 
 import pytest
 import torch
+from numba.core.compiler_lock import global_compiler_lock
 
 from torch_geometric_mesh.training import Muon
-from torch_geometric_mesh.training.forks import can_fork
+from torch_geometric_mesh.training.forks import can_fork, forked, send
 from torch_geometric_mesh.training.team import Team
+from torch_geometric_mesh.training.workers import made_ahead
+from torch_geometric_mesh.utils.compiling import start_watching
 
 pytestmark = pytest.mark.skipif(
     not can_fork() or torch.accelerator.is_available(), reason='needs fork'
@@ -66,10 +72,13 @@ def test_a_failure_of_a_part_is_raised(fail, error):
     assert not multiprocessing.active_children()
 
 
-def test_no_process_outlives_a_killed_one():
+def test_no_process_or_worker_outlives_a_killed_one():
+    workers = ExitStack()  # As in the loop, the parts leave theirs open.
+
     def backward(part, step):
         if part == 0:
             os.kill(os.getpid(), signal.SIGKILL)
+        next(workers.enter_context(made_ahead(int, 0, 1)))
         return torch.ones(())
 
     def run(team):
@@ -84,3 +93,18 @@ def test_no_process_outlives_a_killed_one():
     assert wait([ours], timeout=60)
     first.join()
     assert first.exitcode == -signal.SIGKILL
+
+
+def test_a_process_can_compile_if_another_thread_did_at_the_fork():
+    start_watching()
+    has_started = threading.Event()
+
+    @global_compiler_lock
+    def compile_slowly():
+        has_started.set()
+        time.sleep(0.2)
+
+    threading.Thread(target=compile_slowly).start()
+    has_started.wait()
+    with forked(global_compiler_lock(send)) as child:
+        assert child.poll(60)

@@ -9,11 +9,12 @@ from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from typing import Any, TypeVar
 
-import torch
 from tqdm import tqdm
 
 from ..pipeline import Segmenter
 from ..utils.kernel import thread_stream, torch_threads
+from ..utils.precision import best_device
+from .cores import usable_cores
 from .forks import can_fork, forked, receive, send
 from .neighbors import files_at_once
 
@@ -43,9 +44,10 @@ def for_each_file(
         segmenter: The model that the job runs.
         title: The title of the progress bar, or ``None`` for no bar.
     """
-    most = min(files_at_once(paths), torch.get_num_threads())
+    most = min(files_at_once(paths), usable_cores())
     count = min(most, len(paths) // _LEAST_FILES)
-    may_fork = can_fork() and segmenter.device.type == 'cpu'
+    # CUDA does not survive a fork, and the image encoder uses it wherever the model is.
+    may_fork = can_fork() and segmenter.device.type == best_device().type == 'cpu'
     with tqdm(desc=title, total=len(paths), disable=None if title else True) as bar:
 
         def finish(path: Path, result: R) -> None:
@@ -92,7 +94,10 @@ def _in_processes(
                 ready = wait([worker for worker in given if given[worker]])
                 for worker in filter(ready.__contains__, given):
                     done = given[worker].popleft()
-                    results[done] = receive(worker)
+                    try:
+                        results[done] = receive(worker)
+                    except ChildProcessError as error:
+                        raise ChildProcessError(f'{paths[done]}: {error}') from error
                     give(worker)
             result, notes = results.pop(number)
             for warning in notes:

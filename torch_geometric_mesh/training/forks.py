@@ -82,8 +82,7 @@ class _Failure(NamedTuple):
 
 
 def _start(serve: Callable[[Connection], None], parent: Connection) -> None:
-    for connection in list(_parent_ends):
-        connection.close()
+    _close_parent_ends()
     for number in (signal.SIGINT, signal.SIGTERM):  # The parent saves, and ends this.
         signal.signal(number, signal.SIG_IGN)
     torch.set_num_threads(1)
@@ -91,6 +90,12 @@ def _start(serve: Callable[[Connection], None], parent: Connection) -> None:
     thread = threading.Thread(target=_report_failure, args=(serve, parent))
     thread.start()
     thread.join()
+    _close_parent_ends()  # Ends this process's own workers, which its exit waits for.
+
+
+def _close_parent_ends() -> None:
+    for connection in list(_parent_ends):
+        connection.close()
 
 
 def _report_failure(serve: Callable[[Connection], None], parent: Connection) -> None:

@@ -1,6 +1,7 @@
 """Watches numba compile the kernels, which it does the first time that each is used."""
 
 import gc
+import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -49,11 +50,20 @@ def start_watching() -> None:
     """Imports numba and listens to its compiler. Call it before the first kernel is
     compiled."""
     from numba.core import event
+    from numba.core.compiler_lock import global_compiler_lock as lock
 
     class Listener(event.Listener):
         on_start, on_end = _watch.on_start, _watch.on_end
 
     event.register('numba:compile', Listener())
+    # A process that is forked while another thread compiles would inherit the held
+    # lock, and hang at its first new kernel. So a fork waits for the compiler.
+    if hasattr(os, 'register_at_fork'):
+        os.register_at_fork(
+            before=lock.acquire,
+            after_in_parent=lock.release,
+            after_in_child=lock.release,
+        )
 
 
 def clock() -> float:
