@@ -1,4 +1,5 @@
-"""From a few labelled faces to all of them."""
+"""Makes labels: completes a few labelled faces to all, and serves a page for painting
+them."""
 
 from .complete import complete
 from .completer import Completer, Completion

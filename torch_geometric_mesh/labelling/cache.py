@@ -1,4 +1,5 @@
-"""What a completion computes once for each mesh, kept on disk."""
+"""A cache on disk for the features and predictions that are computed once for a
+mesh."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -18,13 +19,14 @@ from ..utils.tensors import load_tensors, save_tensors
 
 CACHE_FOLDER = '.tgmesh-cache'
 
-_VERSION = 3
+_VERSION = 3  # Raise it when the cached arrays change, so that old files are not used.
 
 
 def content_key(mesh: MeshData) -> str:
-    """A digest of a mesh's surface and looks, whatever its file and its labels."""
+    """Returns a digest of a mesh's geometry, textures and vertex colours. It does not
+    depend on the mesh's file or labels."""
     paths = mesh.get('texture_paths', [])
-    # An image inside a file is that file, and a number.
+    # The path of an embedded image is that of its mesh file, followed by a number.
     images = [(file_digest(f := texture_file(p)), p.removeprefix(f)) for p in paths]
     keys = 'pos', 'origin', 'face', 'uv', 'texture_id'
     color = mesh.channels.vertex.get('color') if 'channels' in mesh else None
@@ -34,8 +36,8 @@ def content_key(mesh: MeshData) -> str:
 def cached(
     folder: PathLike | None, key: Any, compute: Callable[[], Sequence[Array]]
 ) -> list[Array]:
-    """The arrays of ``compute``, from a file in ``folder`` if there is one for ``key``.
-    Reading it runs no code, and a damaged one is made again."""
+    """Returns the arrays of ``compute()``, from a file in ``folder`` if there is one
+    for ``key``. Reading that file runs no code, and a damaged file is made again."""
     if folder is None:
         return list(compute())
     path = Path(folder, f'{fingerprint((_VERSION, __version__, key))}.pt')

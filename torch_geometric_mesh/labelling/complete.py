@@ -2,7 +2,6 @@ import os
 import sys
 import warnings
 from collections.abc import Iterable, Sequence
-from itertools import filterfalse
 from pathlib import Path
 
 import numpy as np
@@ -13,9 +12,9 @@ from ..geometry.vertical import Vertical
 from ..io.classes import Classes, ClassMap, listed
 from ..io.discover import CORRECTED, PREDICTED, label_files
 from ..io.formats import check_output_format
-from ..io.texture import texture_exists
 from ..pipeline.checkpoint import as_segmenter
 from ..pipeline.segmenter import Segmenter
+from ..pipeline.suitability import check_textures
 from ..training.result_files import (
     ResultFiles,
     is_untouched_completion,
@@ -51,32 +50,37 @@ def complete(
 ) -> list[Path]:
     """Labels all faces from a few labelled ones, and writes what :func:`predict` does.
 
-    The user's labels stand, with a confidence of 1. Some meshes may have none. If a
-    mesh is an earlier result, its labels are those that the user had given or has
-    changed since, and not the guesses. No file of the user's labels is overwritten.
+    The user's labels are kept, with a confidence of 1. Some meshes may have no labels.
+    If a mesh is an earlier result, only the labels that the user had given or has
+    changed since are read, and not the guesses. No file that holds the user's labels is
+    overwritten.
 
     Args:
-        meshes: Files, or folders of them at any depth.
+        meshes: Mesh files, or folders that are searched at any depth.
         out: The folder for the results.
-        model: A model, or its file, whose prediction the labels correct. They may add
-            classes to the model's, or have others altogether.
-        labels: See :class:`MeshFolder`, also for the next two.
+        model: A model, or its file, whose prediction the labels correct. The labels may
+            add classes to the model's, or have other classes altogether.
+        labels: Where the labels are stored. See :class:`MeshFolder` for this,
+            ``classes`` and ``ignore``.
         classes: Class names for the files' labels.
         ignore: Labels that count as unlabelled.
-        kind: See :class:`Completer`, also for the next four.
-        up: A scene's vertical.
-        scale: The model's units in one of a scene's.
-        encoder: The pretrained ResNet that describes coloured meshes.
+        kind: ``'shape'`` or ``'scene'``, in place of the model's kind or of the guess
+            from the meshes.
+        up: A scene's vertical, as ``'z'``, ``'-y'`` or three numbers. By default it is
+            found from the mesh.
+        scale: The factor from a scene's unit to that of the model's training data.
+        encoder: The pretrained ResNet that computes image features of coloured meshes;
+            see :func:`training.train`.
         texture: Whether to use textures and vertex colours.
-        format: See :func:`predict`, also for the next two.
-        per_vertex: Whether the text has a label for each vertex.
+        format: The format of the written meshes; see :func:`predict`.
+        per_vertex: Whether the text file has a label for each vertex, not each face.
         overwrite: Whether to replace files other than unchanged results.
-        cache_dir: Keeps the features. (default: ``.tgmesh-cache`` beside the first
-            mesh if that is a result, and else in ``out``)
+        cache_dir: The folder that keeps the features. (default: the ``.tgmesh-cache``
+            beside the first mesh if there is one, or else a new one in ``out``)
         log: Whether to report on standard error.
 
     Returns:
-        The meshes that were written.
+        The paths of the meshes that were written.
     """
     check_output_format(format)
     results = result_paths(meshes, Path(out), f'.{format or "ply"}')
@@ -148,8 +152,8 @@ def _check_inputs(given: Given, results: dict[Path, Path], copies: bool) -> None
             raise ValueError(
                 f'{text}: it holds your labels; choose another folder to write to'
             )
-        for image in filterfalse(texture_exists, mesh.texture_paths * copies):
-            raise FileNotFoundError(f'{path}: its texture {image} is missing')
+        if copies:
+            check_textures(mesh, path)
 
 
 def _result_files(path: Path, result: Path, overwrite: bool) -> ResultFiles:

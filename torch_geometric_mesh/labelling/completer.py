@@ -1,6 +1,5 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import filterfalse
 from typing import Any
 
 import numpy as np
@@ -10,17 +9,16 @@ from torch_geometric.utils import scatter
 
 from ..data import MeshData
 from ..geometry.vertical import Vertical
-from ..io.texture import texture_exists
 from ..pipeline.checkpoint import as_segmenter
 from ..pipeline.cleanup import CleanParts
 from ..pipeline.preparation import polygon_runs, raw_inputs, without
 from ..pipeline.recipes.choice import check_choice, kind_of
 from ..pipeline.segmenter import Segmenter, likeliest
-from ..pipeline.suitability import check_scene_options
+from ..pipeline.suitability import check_scene_options, check_textures
 from ..transforms.color_samples import vertex_colors
 from ..transforms.image_encoder import DEFAULT_ENCODER
 from ..utils.arrays import Array, to_array
-from ..utils.errors import Message, Option, naming
+from ..utils.errors import naming
 from ..utils.files import PathLike
 from ..utils.fingerprint import fingerprint
 from ..utils.kernel import thread_stream
@@ -35,17 +33,19 @@ from .spread import spread_on_scene, spread_on_shape
 from .survey import Surface, surfaces
 from .tiles import Tiles
 
-_SUREST = 0.9999  # Of a guess; the user's own labels have 1.
-_AT_ONCE = 4  # Meshes.
+_SUREST = 0.9999  # The highest confidence of a guess; the user's own labels have 1.
+_AT_ONCE = 4  # The most meshes whose features are computed side by side.
 
 
 @dataclass
 class Completion:
-    """What a :class:`Completer` returns. A mesh that was not asked for has ``None``.
+    """The result of a :class:`Completer`. Each list has an array for each mesh, or
+    ``None`` for a mesh that was not asked for.
 
     Attributes:
-        y: For each mesh, each triangle's class; -1 if there is nothing to learn from.
-        confidence: Likewise, from 0 to 1. The user's own labels have 1.
+        y: Each triangle's class, or -1 if there is nothing to learn from.
+        confidence: Each triangle's confidence, from 0 to 1. Only the user's own labels
+            have 1.
     """
 
     y: list[Any]
@@ -53,7 +53,8 @@ class Completion:
     _surfaces: list[Surface] = field(repr=False)
 
     def doubts(self, count: int = 8) -> list[Doubt]:
-        """The regions that are most worth a stroke, the best first."""
+        """Returns up to ``count`` regions where another stroke would help most, the
+        best first."""
         found = [
             pair
             for s in self._surfaces
@@ -65,26 +66,31 @@ class Completion:
 class Completer:
     """Labels all faces of some meshes from a few labelled ones.
 
-    Building it computes the features, which takes seconds. A call then takes a fraction
-    of a second, and depends on no earlier one.
+    The constructor computes the features, which takes seconds. A call then takes a
+    fraction of a second, and does not depend on earlier calls.
 
     Args:
         meshes: Raw meshes. Their ``y`` is not read.
         cache: A folder that keeps the features.
         model: A trained model, or its file, whose prediction the labels correct.
-        kind: ``'shape'`` or ``'scene'``, in place of the model's or of the guess.
-        up: See :meth:`Segmenter.predict`.
-        scale: Likewise; only a model needs it.
-        encoder: See :func:`training.train`.
+        kind: ``'shape'`` or ``'scene'``, in place of the model's kind or of the guess
+            from the meshes.
+        up: A scene's vertical; see :meth:`Segmenter.predict`.
+        scale: The factor from a scene's unit to that of the model's training data.
+            Without a model, the unit does not matter.
+        encoder: The pretrained ResNet that computes image features of coloured meshes;
+            see :func:`training.train`.
         texture: Whether to use textures and vertex colours.
-        progress: Is called with the number of meshes that are ready, and of all.
+        progress: A function that is called as ``progress(done, total)`` whenever a
+            mesh's features are ready.
         paths: The meshes' files, for messages.
 
     Attributes:
-        kind: As given or guessed.
+        kind: ``'shape'`` or ``'scene'``, as given or guessed.
         model_classes: The model's :class:`Classes`, or ``None``.
-        surfaces: The nodes that it labels.
-        groups: The numbers of the meshes that are neighbouring tiles.
+        surfaces: The graphs of nodes that are labelled, one for each of ``groups``.
+        groups: Lists of the indices of meshes that are connected tiles of one survey.
+            Any other mesh is a group by itself.
     """
 
     def __init__(
@@ -146,11 +152,14 @@ class Completer:
         """Completes the labels.
 
         Args:
-            labels: For each mesh, each triangle's class from 0 or -1; or ``None``.
-            names: The classes' names. One that the model has too is that class.
-            only: The meshes to complete, with their neighbours. (default: all)
-            polish: Whether to move the borders onto the creases and colour edges of
-                the full mesh, which takes longer. A model has done that itself.
+            labels: For each mesh, an array with each triangle's index in ``names``, or
+                -1 where it has no label. A mesh without any label may have ``None``.
+            names: The classes' names. They are matched to a model's classes by name.
+            only: The indices of the meshes to complete, each with the rest of its
+                group. (default: all)
+            polish: Whether to move the borders onto the creases and colour edges of the
+                full mesh, which takes longer. It has no effect with a model, which does
+                its own clean-up, or on a city model without colour.
         """
         given = _checked_labels(labels, self._meshes, len(names))
         wanted = set(range(len(given)) if only is None else only)
@@ -218,15 +227,14 @@ def _check_meshes(meshes: Sequence[MeshData], files: Sequence[PathLike]) -> None
     for mesh, file in zip(meshes, files):
         if not mesh.num_nodes:
             raise ValueError(f'{file}: the mesh has no faces')
-        for image in filterfalse(texture_exists, mesh.get('texture_paths', [])):
-            text = f'{file}: its texture {image} is missing; for geometry alone, use '
-            raise FileNotFoundError(Message(text, Option('texture', False)))
+        check_textures(mesh, file, optional=True)
 
 
 def _checked_labels(
     labels: Sequence[Array | None], meshes: Sequence[MeshData], num_classes: int
 ) -> list[Array]:
-    """Each triangle's class or -1. One without a class takes its polygon's."""
+    """Validates the labels, and returns each triangle's class or -1. An unlabelled
+    triangle takes the class of its polygon."""
     if len(labels) != len(meshes):
         raise ValueError(f'there are labels for {len(labels)} of {len(meshes)} meshes')
     out = []

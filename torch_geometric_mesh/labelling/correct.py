@@ -11,20 +11,20 @@ from .model_labels import ModelLabels
 from .nodes import Nodes, Seeds, symmetric
 from .spread import change, nearness
 
-_ANCHORS = 800
-_OVERSHOOT = 1.4
+_ANCHORS = 800  # About how many unlabelled nodes are taken to have no error.
+_OVERSHOOT = 1.4  # A border may move this many times as far as the nearest correction.
 
 
 class Corrector:
-    """Learns a model's error from the user's labels, and from anchors all over the
-    meshes at which the error is taken to be 0. Corrections alone would teach that the
-    model is wrong everywhere.
+    """Learns a model's error from the user's labels, and from anchors: random nodes all
+    over the meshes at which the error is taken to be 0. Corrections alone would teach
+    that the model is wrong everywhere.
 
     Args:
-        model: Its prediction.
+        model: The model's prediction.
         names: The user's classes.
-        nodes: Those of each surface, with the model's columns appended.
-        seeds: The labelled ones of each.
+        nodes: Each surface's nodes, with the model's confidences appended to ``x``.
+        seeds: Each surface's labelled nodes.
 
     Attributes:
         covers_all: Whether each of the model's classes is among the user's.
@@ -65,13 +65,16 @@ class Corrector:
         return self._model.split(x)[1] @ self._map
 
     def _embed(self, x: Array, image: Array) -> Array:
-        """Twice as far apart as a learner's points: errors are more particular."""
+        """Maps nodes to the points of the regression. They lie twice as far apart as a
+        :class:`Learner`'s, since an error carries over to fewer nodes than a class
+        does."""
         own, predicted = self._model.split(x)
         own = own / own.shape[1] ** 0.5
         return 2 * np.hstack([own, IMAGE_WEIGHT * image, predicted])
 
     def shift(self, nodes: Nodes, seeds: Seeds) -> Array:
-        """What to add to the model's confidence in each of the user's classes."""
+        """Returns what to add to the model's confidence at each node, for each of the
+        user's classes, ``[N, C]``."""
         predicted = self._predicted(nodes.x)
         if self._ridge is None:
             return np.zeros_like(predicted)
@@ -87,8 +90,9 @@ class Corrector:
         ]
 
     def scores(self, mesh: int, shift: Array, others: Array) -> Array:
-        """The scores of a mesh's faces, given the ``shift`` of each. Faces in a class
-        of the model that the user lacks get those of ``others``."""
+        """Returns the scores of a mesh's faces: the model's confidence plus each face's
+        ``shift``. A face whose predicted class the user does not have gets its row of
+        ``others``."""
         y, confidence = self._model.predictions[mesh]
         place = self._place[y]
         shift[np.arange(len(y)), place] += confidence.clip(1e-6)
@@ -97,8 +101,9 @@ class Corrector:
 
 
 def _overshoots(nodes: Nodes, seeds: Seeds, before: Array, after: Array) -> Array:
-    """The nodes that would join a class, but lie much farther from where the model has
-    it than the nearest correction does. A border moves as far as the user has shown."""
+    """Marks the nodes that would change to a class, but lie much farther outside the
+    model's region of that class than the nearest correction does. So a border moves
+    only about as far as the user has shown."""
     old, new = np.where(before.any(1), before.argmax(1), -1), after.argmax(1)
     graph = symmetric(nodes.link, nodes.gap + 1e-30, len(old))
     out = np.zeros(len(old), bool)

@@ -1,4 +1,4 @@
-"""The choice of nodes for a user's meshes, and features on one scale for all."""
+"""Chooses how meshes are turned into nodes, and standardises the nodes' features."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -20,22 +20,23 @@ from .nodes import Nodes
 from .scan_nodes import cell_side, scan_nodes
 from .tiles import Tiles
 
-_SAMPLE = 8000  # Nodes.
-_COMPONENTS = 48
-_CONTEXT = 24  # In cells, or in faces.
+_SAMPLE = 8000  # About how many nodes the means and deviations are taken from.
+_COMPONENTS = 48  # The principal components of the image features that are kept.
+_CONTEXT = 24  # How far features reach into neighbouring tiles, in cells or faces.
 
 
 @dataclass
 class Describer:
-    """Turns a mesh into :class:`Nodes`. Its attributes are all that those depend on.
+    """Turns a mesh into :class:`Nodes`. Besides the mesh and its neighbours, the nodes
+    depend only on these attributes, which therefore key the cache.
 
     Attributes:
         method: ``'shape'``, ``'scan'`` or ``'constructed'``.
-        side: Of a scan's cells, or of a constructed scene's typical face.
+        side: The side of a scan's cells, or of a constructed scene's typical face.
         up: A scene's vertical; by default it is found for each mesh.
         colors: Whether any mesh has a texture or vertex colours.
-        encoder: What describes those.
-        template: The first of several shapes.
+        encoder: The network that computes image features from those colours, if any.
+        template: With several shapes, the step that registers each to the first.
     """
 
     method: str
@@ -78,7 +79,8 @@ class Describer:
         mesh = tiles.meshes[number]
         if self.method == 'shape':
             return shape_nodes(mesh, self.colors, self.encoder, self.template)
-        # Joining a neighbour that lacks vertex colours would take them from the mesh.
+        # Joining keeps only common channels, so a neighbour without the mesh's vertex
+        # colours is left out.
         around = [
             part
             for part in tiles.around(number, self.margin)
@@ -93,7 +95,8 @@ class Describer:
 
 
 def _cropped(nodes: Nodes, num_faces: int, box: Array) -> Nodes:
-    """The nodes of the first so many faces, and those without a face in their box."""
+    """Removes the nodes of the neighbouring tiles. It keeps the nodes of the first
+    ``num_faces`` faces, and any node inside ``box`` to which no face belongs."""
     own, others = np.split(nodes.source, [num_faces])
     kept = ((nodes.center >= box[0]) & (nodes.center <= box[1])).all(1)
     kept[others] = False
@@ -112,8 +115,8 @@ def _cropped(nodes: Nodes, num_faces: int, box: Array) -> Nodes:
 
 
 def on_one_scale(parts: Sequence[Nodes]) -> list[Nodes]:
-    """Gives each statistic a deviation of 1 over all meshes, and replaces the image
-    features by their principal components, whose variances sum to 1."""
+    """Standardises each statistic over all meshes, and replaces the image features by
+    their principal components, whose variances sum to 1."""
     step = 1 + sum(len(part.area) for part in parts) // _SAMPLE
     x = np.concatenate([part.x[::step] for part in parts])
     mean, deviation = x.mean(0), x.std(0) + 1e-3

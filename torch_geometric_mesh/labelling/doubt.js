@@ -1,6 +1,7 @@
 // Leads the eye to a place where the completion is unsure.
 
-const REACH = {scene: [0.08, 0.2], shape: [0.45, 0.8]};  // The view's size, of the whole's.
+// The least and the most that the view shows, as a share of the whole mesh's radius.
+const REACH = {scene: [0.08, 0.2], shape: [0.45, 0.8]};
 
 // Flies there and rings it, if it can be seen from some side. A scan has surfaces under
 // its roofs and crowns, which nobody can paint.

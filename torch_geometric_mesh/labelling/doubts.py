@@ -10,18 +10,18 @@ from ..utils.arrays import Array
 from .nodes import blurred, mean_by
 from .survey import Surface
 
-_UNSURE = 0.2  # The share of the area that is looked at.
+_UNSURE = 0.2  # The least confident share of the area, in which regions are sought.
 
 
 class Doubt(NamedTuple):
     """A region in which the completion is unsure.
 
     Attributes:
-        mesh: The number of its mesh.
-        face: A triangle in its middle.
-        radius: That of a disc of its area, in the file's unit.
+        mesh: The index of the region's mesh.
+        face: The index of a triangle at the region's least confident place.
+        radius: The radius of a disc with the region's area, in the file's unit.
         y: The class of that triangle.
-        confidence: The region's mean.
+        confidence: The region's mean confidence.
     """
 
     mesh: int
@@ -34,8 +34,9 @@ class Doubt(NamedTuple):
 def find_doubts(
     surface: Surface, y: Array, confidence: Array, count: int
 ) -> list[tuple[float, Doubt]]:
-    """The connected regions of one class that are expected to hold the most wrong
-    area, each with that area. ``y`` and ``confidence`` are the faces'."""
+    """Returns the connected regions of one class that are expected to hold the most
+    wrong area, each as a pair of that area and the region. ``y`` and ``confidence``
+    have a value for each face of the surface."""
     nodes, size = surface.nodes, len(surface.nodes.area)
     face = np.full(size, -1)
     free = np.flatnonzero(confidence < 1)

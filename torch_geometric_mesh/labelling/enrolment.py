@@ -16,8 +16,9 @@ from .job import Job
 
 
 def job_sources(job: Job, stems: Mapping[Path, str]) -> dict[str, Path]:
-    """These files and the job's labelled meshes, by their names in the job. A file that
-    is not where one of the job's was is known by its stem."""
+    """Returns the given files and the job's labelled meshes, keyed by their names in
+    the job. A file at a path that the job knows keeps its name, and any other is named
+    by its stem."""
     earlier = {name: job.meshes[name].path for name in job.meshes if name in job.used}
     names = {path: name for name, path in earlier.items()}
     sources = earlier | {names.get(x.resolve(), stem): x for x, stem in stems.items()}
@@ -28,8 +29,8 @@ def job_sources(job: Job, stems: Mapping[Path, str]) -> dict[str, Path]:
 
 
 def enrol(job: Job, sources: Mapping[str, Path], given: Given) -> None:
-    """Checks that the job's labelled meshes are as they were, and adds the others with
-    any labels that they have."""
+    """Checks that the job's labelled meshes are unchanged, and adds the other meshes
+    with any labels that they have."""
     new, names = {}, given.classes.names
     earlier: set[str] = set()
     for (name, path), mesh, labels in zip(sources.items(), given.meshes, given.y):
@@ -58,6 +59,7 @@ def enrol(job: Job, sources: Mapping[str, Path], given: Given) -> None:
 
 
 def _pattern(y: Array) -> Array:
-    """Labels however they are numbered: for each face, the first with its label."""
+    """Describes labels independently of their numbering: each face gets the index of
+    the first face with its label."""
     _, first, code = np.unique(y, return_index=True, return_inverse=True)
     return np.where(y < 0, -1, first[code])

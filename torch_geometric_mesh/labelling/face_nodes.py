@@ -1,4 +1,4 @@
-"""Nodes that are faces: those of a shape's stand-in, or of a constructed scene."""
+"""Nodes that are faces: those of a simplified shape, or of a constructed scene."""
 
 import numpy as np
 
@@ -10,15 +10,17 @@ from ..geometry.vertical import upright_rotation
 from ..utils.arrays import Array, to_array
 from .nodes import Nodes, blurred, face_areas
 
-_MOST_FACES = 20_000
-_STEPS = (2, 10, 50, 200)  # On 10,000 faces.
-_INTRINSIC = 14  # The columns of the context that do not depend on the axes.
+_MOST_FACES = 20_000  # Shapes are simplified to this many faces.
+# The smoothing steps of each scale, on a shape of 10,000 faces.
+_STEPS = (2, 10, 50, 200)
+_INTRINSIC = 14  # The first columns of `_context`, which do not depend on the axes.
+# Its columns are the six diagonals of the coordinate planes.
 _DIAGONALS = np.array([[1, 1, 1, 1, 0, 0], [1, -1, 0, 0, 1, 1], [0, 0, 1, -1, 1, -1]])
-_COLOR_EDGE = 30.0  # A clear change of colour, in 0..255.
+_COLOR_EDGE = 30.0  # A clear change of colour, on a scale of 0 to 255.
 
 
 def shape_template(mesh: MeshData) -> MT.MatchTemplate:
-    """What gives the places on other shapes that correspond to those on this one."""
+    """Returns the step that registers other shapes to this one."""
     return MT.MatchTemplate.of(_aligned(_stand_in(mesh, False)))
 
 
@@ -28,8 +30,9 @@ def shape_nodes(
     encoder: MT.ImageEncoder | None,
     template: MT.MatchTemplate | None,
 ) -> Nodes:
-    """The faces of a stand-in, described without regard to its pose and unit. Several
-    shapes need a ``template``, since the principal axes of one may be another's."""
+    """Returns the faces of a simplified copy of a shape as nodes, with features that do
+    not depend on its pose and unit. Several shapes need a ``template``, since their
+    principal axes need not correspond."""
     mesh = _stand_in(mesh, colors)
     in_file, mesh = _faces(mesh)[0], _aligned(mesh)
     nodes, normal = _faces(mesh)
@@ -52,7 +55,7 @@ def shape_nodes(
     context, places = _context(mesh), [np.abs(center), np.abs(normal)]
     if template is not None:
         place = to_array(face_centroids(template(mesh).vertex_place, mesh.face))
-        # Repeats and turned axes make the learners heed the place more.
+        # Repeated columns and diagonal axes give the position more weight.
         context, places = (
             context[:, :_INTRINSIC],
             [np.abs(place), np.abs(place), place, place @ _DIAGONALS],
@@ -87,13 +90,15 @@ def _aligned(mesh: MeshData) -> MeshData:
 
 
 def _context(mesh: MeshData) -> Array:
-    """Where each face lies in the whole shape, and how thick the shape is there."""
+    """Returns features of where each face lies in the whole shape, and of how thick the
+    shape is there."""
     faces, patches, _ = shape_pyramid(mesh.pos, mesh.welded_face, (1024, 128), 0)
     return np.arcsinh(patches['x'][faces['parent'], MT.ShapePyramid.channels[0] :])
 
 
 def constructed_nodes(mesh: MeshData, side: float) -> Nodes:
-    """The faces of a mesh that is :class:`Upright`; ``side`` is a typical face's."""
+    """Returns the faces of a constructed scene as nodes. The mesh has passed
+    :class:`Upright`, and ``side`` is the side of a typical face."""
     turn = upright_rotation(to_array(mesh.mesh_up[0], float))
     mesh = MT.RepairSurface('scene')(mesh)
     nodes, _ = _faces(mesh)
@@ -109,8 +114,8 @@ def constructed_nodes(mesh: MeshData, side: float) -> Nodes:
 
 
 def _faces(mesh: MeshData) -> tuple[Nodes, Array]:
-    """Nodes without features, and their normals. The barrier is the distance between
-    two normals, and negative at a ridge."""
+    """Returns the faces as nodes without features, and their normals. Here the barrier
+    is the distance between two faces' normals, with a negative sign at a ridge."""
     area = face_areas(mesh)
     area += 1e-6 * area.mean() + 1e-20
     normal = to_array(face_areas_normals(mesh.pos, mesh.welded_face)[1], float)

@@ -13,14 +13,18 @@ from ..geometry.adjacency import adjacent_faces
 from ..geometry.faces import areas_normals
 from ..utils.arrays import Array, mesh_arrays, to_array
 
-_TILT = np.cos(np.radians(20))  # Of a patch's faces against the one clicked.
-_BEND = np.cos(np.radians(60))  # Below it, a crease is taken for a scan's roughness.
+# The largest angle of a patch's faces to the clicked one, as a cosine.
+_TILT = np.cos(np.radians(20))
+# Normals are smoothed across creases of less than this angle, which are taken for a
+# scan's roughness.
+_BEND = np.cos(np.radians(60))
 
 
 class Fills:
     """Connected regions of a mesh, or of the tiles of a survey, across their seams.
 
-    Faces are those of the files. A region is a list of faces for each mesh.
+    A face is a polygon of its file. A region is returned as an array of faces for each
+    mesh.
     """
 
     def __init__(self, meshes: Sequence[MeshData]) -> None:
@@ -44,15 +48,15 @@ class Fills:
         self._normal = normal / np.linalg.norm(normal, axis=1)[:, None].clip(1e-300)
 
     def patch(self, mesh: int, face: int) -> list[Array]:
-        """The flat patch around a face: where the surface, with its roughness smoothed
-        out, faces the same way to within 20 degrees."""
+        """Returns the flat patch around a face: the connected faces whose smoothed
+        normals are within 20 degrees of its own."""
         first = self._triangle(mesh, face)
         # A face without area joins, and so does one that is wound the other way.
         cosine = np.abs(self._normal @ self._normal[first])
         return self._grow(first, (cosine > _TILT) | ~self._normal.any(1))
 
     def region(self, mesh: int, face: int, labels: Sequence[Array]) -> list[Array]:
-        """The faces around one that have the same label."""
+        """Returns the connected faces around a face that have the same label."""
         is_alike = np.concatenate(labels) == labels[mesh][face]
         return self._grow(self._triangle(mesh, face), is_alike[self._polygon])
 
@@ -72,8 +76,9 @@ class Fills:
 
 
 def _seam_links(pos: Array, face: Array, links: Array, tile: Array) -> Array:
-    """Tiles seldom share vertices, so a face at a rim is linked to those at another
-    tile's rim that are no farther off than it is long."""
+    """Returns links across the seams of tiles, which seldom share vertices. A face on a
+    tile's rim is linked to the faces on another tile's rim that lie within its own
+    length."""
     rim = np.flatnonzero(np.bincount(links[0], minlength=len(tile)) < 3)
     corners = pos[face[:, rim]]
     center, length = corners.mean(0), np.linalg.norm(np.ptp(corners, axis=0), axis=1)

@@ -17,14 +17,12 @@ from .job import Job
 from .news import News
 
 Group = tuple[int, ...]  # The meshes that are on a screen together.
-Values = dict[int, tuple[Array, Array]]  # For a mesh, class ids and their confidence.
+Values = dict[int, tuple[Array, Array]]  # By mesh: class ids and their confidence.
 MakeCompleter = Callable[..., Completer]
 
-_DOUBTS = 16  # The page skips those that cannot be seen.
-_POLISHED = (
-    1_000_000  # Of more faces, refining the borders would be too slow to follow.
-)
-_KEPT = 6  # Completions, so that one that is still on a screen can be accepted.
+_DOUBTS = 16  # The regions offered to the page, which skips those that cannot be seen.
+_POLISHED = 1_000_000  # With more faces, refining the borders would be too slow.
+_KEPT = 6  # The drafts that are kept, so that one still on a screen can be accepted.
 
 
 class Draft(NamedTuple):
@@ -38,14 +36,15 @@ class Draft(NamedTuple):
 
 
 class Follower:
-    """Completes the groups that are wanted. Strokes that come meanwhile are followed
-    together. Its methods are called with the lock held.
+    """Completes the groups of meshes that pages ask for. Strokes that arrive during one
+    completion are all handled by the next. Call its methods with the lock held.
 
     Args:
-        job: The labels.
-        meshes: By their names in the job. Their order numbers them.
-        make_completer: It is called on the thread, with ``progress``.
-        news: The session's.
+        job: The job that holds the labels.
+        meshes: The meshes by their names in the job. Their order gives their indices.
+        make_completer: Builds the completer. It is called on the follower's thread,
+            with the keyword ``progress``.
+        news: The session's lock.
     """
 
     def __init__(
@@ -64,7 +63,7 @@ class Follower:
         )
 
     def draft(self, group: Group, step: int | None = None) -> Draft | None:
-        """That of a step, or else the newest."""
+        """Returns a group's draft for this step, or its newest if no step is given."""
         found = (x for x in self._drafts if x.group == group and step in (None, x.step))
         return next(found, None)
 

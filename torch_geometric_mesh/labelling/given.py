@@ -1,4 +1,4 @@
-"""The labels that a user has given, wherever they are, and never our own guesses."""
+"""Reads the labels that a user has given, from any source, without our own guesses."""
 
 from collections.abc import Iterable, Sequence
 from contextlib import nullcontext, suppress
@@ -8,8 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..data import MeshData
-from ..datasets.mesh_folder import MAX_CLASSES
-from ..io.classes import Classes, ClassMap, Label, label_counts
+from ..io.classes import MAX_CLASSES, Classes, ClassMap, Label, label_counts
 from ..io.convert import to_mesh
 from ..io.discover import CORRECTED, PREDICTED, Found, label_files, stated_labels
 from ..io.formats import read_polygons
@@ -22,6 +21,7 @@ from ..training.result_files import recorded_labels
 from ..utils.arrays import Array, to_array
 from ..utils.errors import naming
 
+# The sources in which a result of ours holds its labels.
 _RESULT_SOURCES = ('.txt', 'label', 'color')
 
 
@@ -30,11 +30,13 @@ class Given(NamedTuple):
 
     Attributes:
         polygons: Each file as read.
-        meshes: The same as triangles.
-        inputs: Those without the channels that hold labels.
-        classes: The classes of all labels, after a model's if they share any.
-        y: Each triangle's class, or -1.
-        vertex_y: Each vertex's, for a mesh whose labels are on its vertices.
+        meshes: Each file as a triangle mesh.
+        inputs: Those meshes without the channels that hold labels.
+        classes: The classes of all labels. If the user shares any with a model, the
+            model's classes come first.
+        y: For each mesh, each triangle's class, or -1.
+        vertex_y: For each mesh, each vertex's class if its labels are on its vertices,
+            or else ``None``.
         sources: Where each mesh's labels are, as ``labels=`` names it.
     """
 
@@ -98,7 +100,8 @@ def read_given(
 
 
 def _stated(files: dict[Path, Polygons], source: str | None) -> dict[Path, Found]:
-    """The labels of the meshes that state any, or that have this ``source``."""
+    """Reads the labels of the meshes that have this ``source``, or without one, of
+    those whose files state labels explicitly."""
     having = [path for path, mesh in files.items() if _has(path, mesh, source)]
     found = {}
     for path in having or [*files][:1]:  # Reading then says what is missing.
@@ -128,7 +131,8 @@ def _has(path: Path, mesh: Polygons, source: str | None) -> bool:
 
 
 def _without_guesses(path: Path, mesh: Polygons, found: Found) -> Found:
-    """A result's labels where they were given, or are no longer as we wrote them."""
+    """Keeps only those labels of a result that the user had given, or has changed since
+    it was written."""
     recorded, labels = recorded_labels(path), found.labels
     if recorded is None or found.classes is None or len(recorded[0]) != len(mesh.size):
         raise ValueError(
@@ -150,7 +154,8 @@ def _without_guesses(path: Path, mesh: Polygons, found: Found) -> Found:
 
 
 def _guessed(files: dict[Path, Polygons], classes: Classes | None) -> dict[Path, Found]:
-    """Materials, groups or colours, of the meshes that these divide."""
+    """Guesses whether materials, groups or colours are the labels, and reads them from
+    the meshes that have more than one."""
     offered, divided = {}, {}
     for path, mesh in files.items():
         refuse_other_label_files(path, mesh)
@@ -173,8 +178,9 @@ def _any_known(classes: Classes, labels: Sequence[Label]) -> bool:
 def _beside_model(
     table: Classes, known: Classes | None, by_name: bool
 ) -> tuple[Classes, Array]:
-    """All classes, and the place among them of each of the user's. Several classes of
-    which none is the model's replace those of the model."""
+    """Merges the user's classes with a model's. Returns all classes, and the index
+    among them of each of the user's. If the user has several classes and none is the
+    model's, they replace the model's."""
     if known is not None:
         labels = Labels(np.array(table.ids, np.int64), table.names_by_id)
         if by_name or not all(str(i) in table.lookup for i in table.ids):
@@ -186,8 +192,8 @@ def _beside_model(
 
 
 def _voted(mesh: Polygons, y: Array) -> Array:
-    """The faces' classes from their corners'. A labelled vertex that is outvoted by
-    unlabelled ones all around labels its faces."""
+    """Gives each face the class that its corners vote for. A labelled vertex that would
+    be outvoted in all its faces labels those of them that are unlabelled."""
     voted = on_faces(mesh, Labels(y, [], per_vertex=True)).values
     corners = y[mesh.index]
     wins = np.bincount(mesh.index, corners == np.repeat(voted, mesh.size), len(y))

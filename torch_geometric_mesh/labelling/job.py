@@ -11,15 +11,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..datasets.mesh_folder import MAX_CLASSES
-from ..io.classes import Classes, is_id
+from ..io.classes import MAX_CLASSES, Classes, is_id
 from ..io.palette import named_color
 from ..utils.arrays import Array
 from .journal import Entry, Journal, damaged, packed, unpacked
 
 JOURNAL = 'strokes.jsonl'
 
-_MAX_NAME = 100
+_MAX_NAME = 100  # The most characters in a class's name.
 
 
 class JobClass(NamedTuple):
@@ -36,11 +35,11 @@ class JobMesh:
     """One mesh of a job. Its arrays have a value for each face of the file.
 
     Attributes:
-        path: The source.
-        digest: Of its triangles.
+        path: The mesh's source file.
+        digest: The digest of its triangles.
         own: The class id that the user has given, or -1.
         accepted: The id in the completion that the user has accepted, or -1.
-        percent: That completion's confidence.
+        percent: That completion's confidence, in percent.
         is_settled: Whether no stroke has touched the mesh since it was accepted.
     """
 
@@ -52,7 +51,8 @@ class JobMesh:
     is_settled: bool = False
 
     def truth(self) -> tuple[Array, Array]:
-        """The class ids that the user vouches for, or -1, and their confidence."""
+        """Returns each face's class id and its confidence: from a stroke, or else from
+        the accepted completion, or else -1 with confidence 0."""
         if self.accepted is None or self.percent is None:
             return self.own.copy(), (self.own >= 0).astype(np.float32)
         ids = np.where(self.own >= 0, self.own, self.accepted)
@@ -61,12 +61,12 @@ class JobMesh:
 
 
 class Job:
-    """Every change goes to the journal first, and then to this state. It is for one
-    thread at a time.
+    """The state of a labelling job. Every change is written to the journal first, and
+    then applied here. Only one thread at a time may use it.
 
     Attributes:
-        classes: In the order that the page lists them.
-        meshes: By the stem of their files in the job's folder.
+        classes: The classes, in the order that the page lists them.
+        meshes: The meshes, keyed by the stem of their files in the job's folder.
         used: The meshes that have ever had a label.
         changed: The meshes whose labels or classes have changed; the caller empties it.
         step: Counts the changes that a completion has to follow.
@@ -107,7 +107,8 @@ class Job:
         return _table(self.classes)
 
     def places(self, ids: Array) -> Array:
-        """For each class id, its place in :attr:`classes`, or -1 if it has none."""
+        """Maps each class id to its index in :attr:`classes`, or to -1 if it has
+        none."""
         known = np.array([-1, *(x.id for x in self.classes)])
         order = known.argsort()
         at = np.searchsorted(known[order], ids).clip(max=len(known) - 1)
@@ -118,8 +119,8 @@ class Job:
         return unpacked(self._first[name])
 
     def register(self, name: str, path: Path, digest: str, ids: Array) -> None:
-        """Adds a mesh with the class ids that it comes with, in place of any of that
-        name that is not :attr:`used`."""
+        """Adds a mesh with the class ids that it comes with. It replaces any mesh of
+        that name, which must not be :attr:`used`."""
         old = self.meshes.get(name)
         if old and (old.digest, len(old.own)) == (digest, len(ids)) and ids.max() < 0:
             return self.move(name, path)
@@ -136,8 +137,9 @@ class Job:
         needed: Collection[str] = (),
         unwanted: Collection[str] = (),
     ) -> None:
-        """Adds those of a model's or a file's classes that are new, for good. One that
-        the user has renamed or deleted comes back only if it is ``needed``."""
+        """Adds the new ones among a model's or a file's classes, as a step that cannot
+        be undone. A class that is ``unwanted``, or that the user has renamed or
+        deleted, is added only if it is ``needed``."""
         known = {x.name for x in self.classes} | (
             {*self._past_names, *unwanted} - {*needed}
         )
@@ -150,7 +152,7 @@ class Job:
             self._set_classes(after, fixed=True)
 
     def add_class(self, name: str) -> int:
-        """Returns its id."""
+        """Adds a class, and returns its id."""
         name = _checked_name(name, self.classes)
         number = _free_id(self.classes, int(name) if is_id(name) else None)
         self._set_classes([*self.classes, JobClass(number, name)])
@@ -163,12 +165,12 @@ class Job:
         )
 
     def delete_class(self, number: int) -> None:
-        """Its faces lose their labels."""
+        """Deletes a class, whose faces lose their labels."""
         self._set_classes(self._without(number))
 
     def paint(self, number: int, faces: Mapping[str, Array]) -> None:
-        """Gives some faces of some meshes a class id, or with -1 takes the user's own
-        labels from them."""
+        """Gives the class id ``number`` to some faces of some meshes. With -1, it
+        erases the user's own labels from them."""
         if number != -1:
             self._without(number)
         new = {k: v[self.meshes[k].own[v] != number] for k, v in faces.items()}
@@ -176,17 +178,19 @@ class Job:
             self._log({'do': 'paint', 'class': number, 'meshes': meshes})
 
     def accept(self, completions: Mapping[str, tuple[Array, Array]]) -> None:
-        """Takes for truth each face's class id, with its confidence, in some meshes."""
+        """Accepts a completion of some meshes as truth. It is given as each face's
+        class id and confidence."""
         meshes = {}
         for name, (ids, confidence) in completions.items():
-            # Under a stroke there is nothing, so that erasing it leaves nothing.
+            # Nothing is accepted under a stroke, so erasing it leaves no label.
             is_kept = (self.meshes[name].own < 0) & (self.places(ids) >= 0)
             percent = np.round(100 * confidence)
             meshes[name] = [packed(np.where(is_kept, ids, -1)), packed(percent)]
         self._log({'do': 'accept', 'meshes': meshes})
 
     def undo(self) -> list[str]:
-        """Returns the meshes that the undone step had painted or accepted."""
+        """Undoes the last step, and returns the meshes that it had painted or
+        accepted."""
         if not self.can_undo:
             return []
         self._log({'do': 'undo'})
@@ -199,7 +203,7 @@ class Job:
         return list(self._done[-1].get('meshes', ()))
 
     def _without(self, number: int) -> list[JobClass]:
-        """The other classes, provided that this one exists."""
+        """Returns the other classes, or raises an error if this one does not exist."""
         others = [x for x in self.classes if x.id != number]
         if len(others) == len(self.classes):
             raise ValueError(f'there is no class with the id {number}')
@@ -216,7 +220,7 @@ class Job:
         self._take(entry)
 
     def _take(self, entry: Entry) -> None:
-        """Brings the state up to a line of the journal."""
+        """Applies one entry of the journal to the state."""
         self.step += entry['do'] != 'accept'
         if entry['do'] == 'move':
             self.meshes[entry['name']].path = self._source(entry)
@@ -224,7 +228,7 @@ class Job:
             name, own = entry['name'], unpacked(entry['labels'])
             self.meshes[name] = JobMesh(self._source(entry), entry['digest'], own)
             self._first[name] = entry['labels']
-            if (own >= 0).any():  # Its classes must not be undone from under it.
+            if (own >= 0).any():  # Undo must not remove the classes that it uses.
                 self._take({'do': 'start', 'meshes': {name: None}, 'fixed': True})
         elif entry['do'] == 'undo':
             self._undone.append(self._done.pop())
@@ -239,7 +243,8 @@ class Job:
             self._apply(entry, self.meshes)
 
     def _relative(self, path: Path) -> str:
-        """A job can be moved together with its meshes."""
+        """Returns a path relative to the job's folder, so that a job can be moved
+        together with its meshes."""
         path, folder = path.resolve(), self.folder.resolve()
         near = os.path.relpath(path, folder) if path.drive == folder.drive else path
         return Path(near).as_posix()
@@ -248,7 +253,7 @@ class Job:
         return (self.folder.resolve() / entry['path']).resolve()
 
     def _rebuild(self, names: Collection[str]) -> None:
-        """Plays the steps that stand again, on these meshes only."""
+        """Replays all steps that are not undone, on these meshes only."""
         self.classes = []
         for name in names:
             old = self.meshes[name]

@@ -16,14 +16,15 @@ _PAUSE = 2.0  # Seconds without an edit before the meshes are written.
 
 
 class JobFiles:
-    """The files that ``predict`` would write, with only strokes and what is accepted.
+    """Writes the files that ``predict`` would, holding only the strokes and the
+    accepted completions.
 
-    Writing a mesh takes far longer than a stroke, so a thread does it at a pause. Until
-    then a marker lies in the folder, by which other commands refuse the outdated files.
-    It holds the name of the mesh that is being written, whose files a crash may leave
-    at odds with their record.
+    Writing a mesh takes far longer than a stroke, so a thread does it when the user
+    pauses. Until then the folder holds a marker file, which makes other commands refuse
+    the outdated files. While a mesh is being written, the marker holds its name, since
+    a crash may leave its files inconsistent with their record.
 
-    Making one refuses files that may not be replaced.
+    The constructor raises an error if a file exists and may not be replaced.
     """
 
     def __init__(
@@ -37,7 +38,7 @@ class JobFiles:
         self._job, self._meshes, self._news, self._up = job, meshes, news, up
         self._marker = job.folder / UNWRITTEN
         self.are_written = not self._marker.exists()
-        self._free = set(meshes if overwrite else ())  # To be replaced, once.
+        self._free = set(meshes if overwrite else ())  # These may be replaced once.
         if not self.are_written:
             self._free.add(self._marker.read_text('utf-8'))
         for name in meshes:
@@ -51,12 +52,12 @@ class JobFiles:
         self.thread = threading.Thread(target=self._run, daemon=True)
 
     def mark(self) -> None:
-        """Goes before each edit, with the lock held."""
+        """Marks the files as outdated. Call it before each edit, with the lock held."""
         self._marker.touch()
         self.are_written = False
 
     def write(self) -> None:
-        """Writes what is outdated. One that fails stays so."""
+        """Writes the outdated meshes. A mesh that fails stays outdated."""
         job = self._job
         for name in self._outdated():
             try:
@@ -101,7 +102,8 @@ class JobFiles:
                 self.write()
 
     def _wait_for_pause(self) -> bool:
-        """Returns whether the session goes on."""
+        """Waits until there are unwritten edits and the user pauses, and returns
+        whether the session is still running."""
         news = self._news
         with news:
             news.wait_for(lambda: not self.are_written or news.has_ended)

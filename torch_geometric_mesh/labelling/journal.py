@@ -20,8 +20,8 @@ _HEADER = b'{"tgmesh label": 1}\n'
 
 
 class Journal:
-    """Opens or makes the file, and reads its ``entries``. A last line that a crash has
-    cut short is dropped, since its entry was never reported as saved."""
+    """Opens or creates the file, and reads its ``entries``. A last line that a crash
+    has cut short is dropped, since its entry was never reported as saved."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -47,7 +47,9 @@ class Journal:
             return []
         header, *lines, torn = content.split(b'\n') + [b''] * (b'\n' not in content)
         if header.rstrip() != _HEADER.rstrip():
-            raise ValueError(f'{self.path}: it is no journal of this version of tgmesh')
+            raise ValueError(
+                f'{self.path}: it is not a journal of this version of tgmesh'
+            )
         self._size = len(content) - len(torn)
         if torn:
             text = f'{self.path}: its last line was cut short, and is left out'
@@ -83,7 +85,8 @@ def damaged(path: Path, line: int) -> ValueError:
 
 
 def packed(values: Array) -> str:
-    """Integers as text: the base64 of the zlib of their differences as int32."""
+    """Encodes integers as text: their differences as int32, compressed with zlib, in
+    base64."""
     steps = np.diff(values.astype('<i4'), prepend=np.int32(0))
     return base64.b64encode(zlib.compress(steps.tobytes(), 1)).decode()
 

@@ -51,30 +51,38 @@ def label(
 ) -> 'Labelling':
     """Serves a page on which to paint meshes, while a completion follows the strokes.
 
-    Each stroke goes to ``<out>/strokes.jsonl`` at once, and the same call resumes.
-    ``out`` also gets what :func:`predict` writes for each mesh, holding the strokes and
-    the completions that were accepted, and -1 for other faces. :func:`train` takes that
-    folder. The page is on the loopback address, behind a token.
+    Each stroke is saved to ``<out>/strokes.jsonl`` at once, and the same call resumes
+    the job. For each labelled mesh, ``out`` also gets the files that :func:`predict`
+    writes, with the strokes and the accepted completions, and -1 for all other faces.
+    :func:`train` takes that folder. The page is served on the loopback address only,
+    and its URL holds a secret token.
 
     Args:
-        meshes: Files, or folders of them. The job keeps those painted before.
+        meshes: Mesh files, or folders of them. The job also keeps the meshes that were
+            painted in earlier calls.
         out: The job's folder.
-        model: A model, or its file, whose classes and predictions are the start.
-        labels: Where the meshes have labels, which are the job's first strokes; see
-            :func:`complete`, also for the options up to ``texture``.
-        classes: Class names to begin with, or one for each label in the files.
+        model: A model, or its file, whose classes and predictions are the starting
+            point.
+        labels: Where the meshes already have labels, which become the job's first
+            strokes; see :func:`complete`.
+        classes: Class names to begin with, or a mapping from the files' labels to
+            names.
         ignore: Labels in the files that count as unlabelled.
         kind: ``'shape'`` or ``'scene'``, in place of the guess from the meshes.
-        up: A scene's vertical.
-        scale: Brings a scene to the model's unit.
-        encoder: The pretrained ResNet that describes coloured meshes.
+        up: A scene's vertical, as ``'z'``, ``'-y'`` or three numbers. By default it is
+            found from the mesh.
+        scale: The factor from a scene's unit to that of the model's training data.
+        encoder: The pretrained ResNet that computes image features of coloured meshes;
+            see :func:`training.train`.
         texture: Whether the completion uses textures and vertex colours.
         overwrite: Whether to replace meshes in ``out`` that the job has not written, or
             that were changed since. No stroke is ever discarded.
-        cache_dir: Keeps the features. (default: ``<out>/.tgmesh-cache``)
-        port: By default a free one.
-        browser: Whether to open the page.
-        wait: Whether to return only after the page's Finish, Ctrl-C or SIGTERM.
+        cache_dir: The folder that keeps the features. (default:
+            ``<out>/.tgmesh-cache``)
+        port: The server's port. The default, 0, takes a free one.
+        browser: Whether to open the page in a browser.
+        wait: Whether to return only after the page's Finish button, Ctrl-C or SIGTERM.
+            Otherwise the page is served in the background.
         log: Whether to print the page's address and the outcome on standard error.
     """
     out = Path(out).expanduser()
@@ -111,10 +119,10 @@ def label(
         stack.callback(session.close)
         labelling = Labelling(server.url, routes.finished, stack.pop_all())
 
-    with deferred_signals() as signals:  # Whoever has the address may end it at once.
+    with deferred_signals() as signals:  # A signal may follow the address at once.
         if log:
             print(f'Paint at {server.url}', file=sys.stderr, flush=True)
-        if browser:  # On a thread, since one in the terminal would not return.
+        if browser:  # On a thread, since a text browser would block.
             _start(webbrowser.open, server.one_time_url())
         if wait:
             labelling._serve(signals)
@@ -125,7 +133,7 @@ def label(
 
 class Labelling:
     """A page that :func:`label` serves at ``url``. Leaving a ``with`` block closes it,
-    and a notebook shows a link to it."""
+    and a notebook shows it as a link."""
 
     def __init__(self, url: str, finished: threading.Event, stack: ExitStack) -> None:
         self.url, self._finished, self._stack = url, finished, stack
@@ -143,7 +151,8 @@ class Labelling:
                 pass
 
     def close(self) -> None:
-        """Stops serving, once the meshes in the job's folder have the last stroke."""
+        """Writes the last strokes into the meshes in the job's folder, and stops
+        serving."""
         with self._closing:
             self._finished.set()
             self._stack.close()

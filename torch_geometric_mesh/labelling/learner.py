@@ -10,11 +10,12 @@ from ..utils.arrays import Array
 from ..utils.kernel import spans, thread_map
 from .nodes import Nodes, Seeds
 
-_MOST_EXAMPLES, MOST_CENTERS = 6000, 1200
+_MOST_EXAMPLES = 6000  # The most labelled nodes that the trees learn from.
+MOST_CENTERS = 1200  # The most that kernel ridge regression learns from.
 _TREES = 48
-_TREE_IMAGE = 24  # The image's components that the trees see.
-IMAGE_WEIGHT = 0.7
-_NOISE = 0.03
+_TREE_IMAGE = 24  # The number of principal image components that the trees see.
+IMAGE_WEIGHT = 0.7  # The weight of image features in a distance, beside the statistics.
+_NOISE = 0.03  # The ridge's regularisation at an example of full weight.
 
 
 class Examples(NamedTuple):
@@ -31,7 +32,8 @@ class Examples(NamedTuple):
 
 
 def gather_examples(nodes: Sequence[Nodes], seeds: Sequence[Seeds]) -> Examples:
-    """The seeds of all surfaces, or a sample of very many."""
+    """Collects the seeds of all surfaces, or a balanced sample if there are too
+    many."""
     parts = (
         (part.x[node], part.image[node], y, weight)
         for part, (node, y, weight) in zip(nodes, seeds)
@@ -40,7 +42,8 @@ def gather_examples(nodes: Sequence[Nodes], seeds: Sequence[Seeds]) -> Examples:
 
 
 def _balanced_sample(y: Array, most: int) -> Array:
-    """The places of at ``most`` so many labels; the largest classes are thinned."""
+    """Returns the indices of at most ``most`` labels, thinning the largest classes
+    first."""
     sizes = np.bincount(y)
     limits = np.arange(1, most + 1)
     limit = (np.minimum(sizes, limits[:, None]).sum(1) <= most).sum() or 1
@@ -88,7 +91,7 @@ class Learner:
         self.trees.fit(_columns(*examples[:2]), examples.y, examples.weight)
 
     def embed(self, x: Array, image: Array) -> Array:
-        """Points whose distances say how unlike the nodes are."""
+        """Maps nodes to points whose distances say how dissimilar the nodes are."""
         return np.hstack([x * self.relevance, IMAGE_WEIGHT * image]) / 1.2
 
     def __call__(self, x: Array, image: Array) -> Array:
@@ -107,8 +110,8 @@ def _columns(x: Array, image: Array) -> Array:
 
 
 def _relevance(examples: Examples) -> Array:
-    """A weight for each statistic, larger where it tells the classes apart. The squares
-    sum to 1."""
+    """Returns a weight for each statistic, which is larger the better that separates
+    the classes. The weights' squares sum to 1."""
     x, _, y, _ = examples
     members = np.eye(y.max() + 1, dtype=np.float32)[y]
     means = (members.T @ x / members.sum(0)[:, None])[y]

@@ -8,8 +8,8 @@ class Link {
   constructor(handlers) {
     this.handlers = handlers;
     this.unsaved = [];  // Edits that are not yet on the disk.
-    this.unseen = [];  // Those that are, but that no state has had yet.
-    this.failure = '';  // Why the first of them is not saved.
+    this.unseen = [];  // Edits that are saved, but that no state has shown yet.
+    this.failure = '';  // Why the first unsaved edit is not saved.
     this.isLost = false;
     this.hasEnded = false;
     this.watcher = null;

@@ -12,7 +12,7 @@ from .cache import cached
 from .nodes import Nodes, face_areas, mean_by
 from .tiles import Tiles
 
-_WEIGHT = 3  # Gives a column of confidences about the deviation of a statistic.
+_WEIGHT = 3  # Scales confidences to about the deviation of the standardised statistics.
 
 
 class ModelLabels:
@@ -21,8 +21,8 @@ class ModelLabels:
     Args:
         segmenter: The model.
         tiles: The meshes.
-        scale: See :meth:`Segmenter.predict`.
-        up: Likewise.
+        scale: The factor from a scene's unit to that of the training data.
+        up: A scene's vertical; see :meth:`Segmenter.predict`.
     """
 
     def __init__(
@@ -53,7 +53,8 @@ class ModelLabels:
         self.predictions[number] = cached(cache, (self._key, seen), compute)
 
     def appended(self, number: int, nodes: Nodes) -> Nodes:
-        """With further columns in ``x``: the model's confidence in each class."""
+        """Returns the nodes with the model's confidence in each class appended to
+        ``x``."""
         y, confidence = self.predictions[number]
         mean = mean_by(
             nodes.source, face_areas(self._tiles.meshes[number]), len(nodes.area)
@@ -65,6 +66,7 @@ class ModelLabels:
         return nodes._replace(x=np.hstack([nodes.x, columns], dtype=np.float32))
 
     def split(self, x: Array) -> tuple[Array, Array]:
-        """The statistics and the confidences in rows of :meth:`appended`."""
+        """Splits rows of ``x`` from :meth:`appended` into statistics and
+        confidences."""
         own, columns = np.split(x, [-len(self.names)], 1)
         return own, columns / _WEIGHT

@@ -13,9 +13,9 @@ class News(threading.Condition):
     """The one lock of a session, which also guards its job.
 
     Attributes:
-        version: Counts the changes of all that a page shows.
-        edits: Counts the user's.
-        problems: The tasks that have failed, with the causes.
+        version: Counts the changes to anything that a page shows.
+        edits: Counts the user's edits.
+        problems: The tasks that have failed, each with its cause.
     """
 
     def __init__(self) -> None:
@@ -26,7 +26,7 @@ class News(threading.Condition):
 
     @contextmanager
     def changing(self) -> Iterator[None]:
-        """Holds the lock, and then wakes all who wait."""
+        """Holds the lock for the block, and then wakes all waiting threads."""
         with self:
             try:
                 yield
@@ -36,7 +36,8 @@ class News(threading.Condition):
 
     @contextmanager
     def reporting(self, problem: str) -> Iterator[None]:
-        """Turns an error into a warning, which the page shows until a success."""
+        """Turns an error in the block into a warning, which the page shows until the
+        same task succeeds."""
         try:
             yield
         except Exception as error:

@@ -1,4 +1,4 @@
-"""A mesh as the few thousand small pieces that a completion labels."""
+"""A mesh as a graph of small pieces, the nodes, which are what a completion labels."""
 
 from typing import NamedTuple
 
@@ -14,14 +14,14 @@ class Nodes(NamedTuple):
     """``N`` pieces of a surface and ``E`` links. Lengths are in the file's unit.
 
     Attributes:
-        center: ``[N, 3]`` float64, in the file's coordinates.
-        area: ``[N]``.
+        center: Each piece's centre in the file's coordinates, ``[N, 3]`` float64.
+        area: Each piece's area, ``[N]``.
         x: Statistics of form and colour at several scales, ``[N, D]``.
         image: The features of an image encoder, ``[N, K]``; ``K`` may be 0.
         link: The pairs of pieces that touch, each once, ``[2, E]``.
-        border: The length that the two share, ``[E]``.
-        barrier: How much that looks like the border of a part, ``[E]``. It is 0 on a
-            plain surface, and about 1 at a slight crease or change of colour.
+        border: The length of the border that each pair shares, ``[E]``.
+        barrier: How much that border looks like the edge of a part, ``[E]``. It is 0 on
+            a plain surface, and about 1 at a slight crease or change of colour.
         source: The piece of each face of the mesh, ``[F]``.
     """
 
@@ -41,7 +41,7 @@ class Nodes(NamedTuple):
 
 
 class Seeds(NamedTuple):
-    """Labelled nodes, their classes, and how much each counts, up to 1."""
+    """Labelled nodes, their classes, and their weights, which are at most 1."""
 
     node: Array
     y: Array
@@ -49,8 +49,9 @@ class Seeds(NamedTuple):
 
 
 def find_seeds(nodes: Nodes, y: Array, area: Array, num_classes: int) -> Seeds:
-    """The nodes that hold a face with a class in ``y``. Each has the class with the
-    most ``area`` in it, unless it is all that another class has."""
+    """Returns the nodes that hold a face with a class in ``y``. Each node takes the
+    class with the most labelled ``area`` in it. A class that would win no node keeps
+    all nodes that it touches."""
     known = np.flatnonzero(y >= 0)
     key, pair = np.unique(
         nodes.source[known] * num_classes + y[known], return_inverse=True
@@ -69,26 +70,27 @@ def face_areas(mesh: MeshData) -> Array:
 
 
 def symmetric(link: Array, weight: Array, size: int) -> sp.csr_array:
-    """The matrix that holds each link's weight in both directions."""
+    """Returns the adjacency matrix that holds each link's weight in both directions."""
     ends = np.concatenate([link, link[::-1]], 1)
     return sp.csr_array((np.tile(weight, 2), tuple(ends)), (size, size))
 
 
 def normalized(matrix: sp.csr_array) -> sp.csr_array:
-    """With rows that sum to 1 or are empty, so that a product takes means."""
+    """Scales each row that is not empty to sum to 1, so that a product takes means."""
     total = np.maximum(matrix.sum(1), 1e-30)
     return (sp.diags_array(1 / total) @ matrix).astype(np.float32)
 
 
 def mean_by(group: Array, weight: Array, size: int) -> sp.csr_array:
-    """The matrix ``[size, N]`` that takes each group's weighted mean."""
+    """Returns the matrix ``[size, N]`` that takes each group's weighted mean."""
     members = group, np.arange(len(group))
     return normalized(sp.csr_array((weight + 1e-20, members), (size, len(group))))
 
 
 def blurred(link: Array, weight: Array, values: Array, steps: list[int]) -> list[Array]:
-    """``values`` ``[N, C]`` after each of these rising numbers of steps, in which a
-    piece takes the mean of its neighbours and itself."""
+    """Smooths ``values`` ``[N, C]`` over the graph, and returns them after each of the
+    ascending numbers of ``steps``. In a step, a node takes a weighted mean of its
+    neighbours and itself."""
     step = symmetric(link, weight, len(values))
     step = normalized(step + sp.diags_array(step.sum(1) / 4 + 1e-20))
     out, values = [], values.astype(np.float32)

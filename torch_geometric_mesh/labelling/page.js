@@ -33,8 +33,8 @@ function takeState(next, buffer, start) {
   if (areNew || haveChanged) viewer.refresh();
 }
 
-// Returns whether they differ from what is drawn. The echo of a stroke does not, and
-// drawing it again would hold up the completion.
+// Takes a state's arrays, and returns whether they differ from what is drawn. The echo of
+// a stroke does not, and drawing it again would hold up the completion.
 function takeValues(buffer, start) {
   const meshes = link.group.map(i => viewer.meshes[i]), before = meshes.map(x => ({...x.values}));
   for (const {values, faces} of meshes) {
@@ -243,7 +243,7 @@ const buttons = {
   rename: button('Rename', 'Rename the chosen class', renameClass),
   delete: button('Delete', 'Delete the chosen class and its strokes', deleteClass),
   doubt: button('Least sure', 'Fly to the next place that needs a stroke (N)', flyToDoubt),
-  accept: button('Accept', 'Take all labels on the screen for truth', () => link.send('accept', seen())),
+  accept: button('Accept', 'Take all labels on the screen as correct', () => link.send('accept', seen())),
   finish: button('Finish', 'End the command', finish),
 };
 const sizeInput = element('input', {

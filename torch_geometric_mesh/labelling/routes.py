@@ -16,13 +16,14 @@ from .follower import Group
 from .server import Routes
 from .session import Session
 
-_WAIT = 10.0  # Seconds for which a page's question may wait for news.
+_WAIT = 10.0  # The seconds for which a page's request for the state waits for a change.
 
 Request = dict[str, Any]
 
 
 class PageRoutes:
-    """``table`` is for :class:`Server`, and the page's button sets ``finished``."""
+    """The page's requests, as the ``table`` of routes that :class:`Server` takes. The
+    page's Finish button sets the event ``finished``."""
 
     def __init__(self, session: Session, scene: Scene) -> None:
         self._session, self.finished = session, threading.Event()
@@ -57,7 +58,8 @@ class PageRoutes:
     def _answering(
         self, action: Callable[[Request], Any]
     ) -> Callable[[Request], bytes]:
-        """With the version that holds the change, the page knows when it is shown."""
+        """Makes a route of an action. Its answer includes the version that holds the
+        change, so the page can tell when a state shows it."""
 
         def answer(request: Request) -> bytes:
             result = action(request)
@@ -68,7 +70,8 @@ class PageRoutes:
         return answer
 
     def _state(self, request: Request) -> bytes:
-        """A line of JSON, padded so that the arrays after it are aligned."""
+        """Answers with a line of JSON and then the arrays. The line is padded so that
+        they are aligned to four bytes."""
         after, known = _get(request, 'after', int), _get(request, 'known', str)
         state, arrays = self._session.state(self._group(request), after, known, _WAIT)
         painted = painted_colors(self._session.job.table())
@@ -90,7 +93,7 @@ class PageRoutes:
         return tuple(dict.fromkeys(meshes.tolist()))
 
     def _stroke(self, request: Request) -> dict[int, Array]:
-        """``faces`` has a list for each mesh of ``group``."""
+        """Reads a stroke's ``faces``, which has a list for each mesh of ``group``."""
         group, lists = self._group(request), _get(request, 'faces', list)
         if len(lists) != len(group):
             raise ValueError("'faces' needs a list for each mesh of 'group'")

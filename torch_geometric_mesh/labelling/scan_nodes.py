@@ -20,21 +20,21 @@ from ..transforms.colored_surface import mesh_texel_size
 from ..utils.arrays import Array, to_array
 from .nodes import Nodes, blurred, face_areas, mean_by
 
-_LEAST_CELLS = 150_000
-_SIDE = 3  # Of a patch, in cells.
-_STEPS = [2, 12]
-_TURNS = 4
+_LEAST_CELLS = 150_000  # A small scene still gets about this many cells.
+_SIDE = 3  # The side of a patch, in cells.
+_STEPS = [2, 12]  # The smoothing steps of a patch's two wider surroundings.
+_TURNS = 4  # Rotations of the view from above, whose image features are averaged.
 
-# Columns of a cell's features.
-_LOOK = [0, 5, 6, 7, 16]  # Slope, colour and a height.
+_LOOK = [0, 5, 6, 7, 16]  # Slope, the three colour channels and one of the heights.
 _EDGE = np.array([0.3, 0.8, 0.4, 0.4, 0.5], np.float32)  # A clear change in those.
+# Measures of roughness, which are taken as logarithms.
 _ROUGH = [1, 2, 3, 8, 9, 10, 12]
 _HEIGHTS = slice(15, 19)
 
 
 def cell_side(meshes: Sequence[MeshData]) -> float:
-    """The side that gives about a cell for each face, or more for a small scene, but
-    is no finer than the faces and the texture can show."""
+    """Returns the side of a cell. It gives about one cell for each face, or more for a
+    small scene, but is no finer than the faces and the texture can resolve."""
     area = sum(
         float(np.minimum(a, _usual_area(a)).sum()) for a in map(face_areas, meshes)
     )
@@ -48,12 +48,14 @@ def cell_side(meshes: Sequence[MeshData]) -> float:
 
 
 def _usual_area(area: Array) -> float:
-    """A face with more than this leads to a stray vertex."""
+    """Returns the largest plausible area of a face. A larger face is taken to reach out
+    to a stray vertex."""
     return 100 * float(np.quantile(area, 0.99))
 
 
 def scan_nodes(mesh: MeshData, side: float, encoder: MT.ImageEncoder | None) -> Nodes:
-    """Patches of about 3 x 3 cells of this side. The mesh is :class:`Upright`."""
+    """Returns patches of about 3 x 3 cells of this ``side`` as nodes. The mesh has
+    passed :class:`Upright`."""
     # SurfaceCells encodes the turned views only of a mesh that has labels.
     mesh.y = torch.full([mesh.num_nodes], -1)
     data = MT.SurfaceCells(side, encoder=encoder, turns=_TURNS, sides=False)(mesh)
@@ -90,8 +92,8 @@ def scan_nodes(mesh: MeshData, side: float, encoder: MT.ImageEncoder | None) -> 
 
 
 def _patches(center: Array, area: Array, ends: Array, cost: Array) -> Array:
-    """Each cell's patch. The plainest cell of each cube of a coarse grid is a seed, and
-    a cell joins the seed to which it has the cheapest way."""
+    """Assigns each cell to a patch. The smoothest cell in each cube of a coarse grid is
+    a seed, and each cell joins the seed to which it has the cheapest path."""
     count, both = len(center), ends.ravel()
     rough = np.bincount(both, np.tile(cost, 2), count)
     rough = rough / np.bincount(both, minlength=count).clip(1)
@@ -108,8 +110,8 @@ def _patches(center: Array, area: Array, ends: Array, cost: Array) -> Array:
 
 
 def _links(ends: Array, touch: Array, change: Array) -> tuple[Array, Array, Array]:
-    """The links between patches, their borders in cells, and their barriers, from the
-    patches at the ``ends`` of the links between cells."""
+    """Returns the links between patches, their borders' lengths in cells, and their
+    barriers. ``ends`` holds the patches at both ends of each link between cells."""
     crosses, size = ends[0] != ends[1], ends.max(initial=0) + 1
     low, high = np.sort(ends.compress(crosses, 1), 0)
     pairs, pair = np.unique(low * size + high, return_inverse=True)
@@ -122,8 +124,9 @@ def _links(ends: Array, touch: Array, change: Array) -> tuple[Array, Array, Arra
 def _statistics(
     levels: list[dict[str, Array]], mean: sp.csr_array, link: Array, border: Array
 ) -> Array:
-    """The features of the two coarser cubes, and the mean and spread of the cells' own
-    in the patch and in two wider surroundings."""
+    """Returns each patch's features: those of the two coarser levels of cells, and the
+    mean and variance of the finest level's, in the patch and in two wider
+    surroundings."""
     x, parent = levels[0]['x'], levels[0]['parent']
     coarse = levels[1]['x'][parent], levels[2]['x'][levels[1]['parent'][parent]]
     columns = [mean @ values for values in coarse]
@@ -136,7 +139,8 @@ def _statistics(
 
 
 def _image_features(data: Data, mean: sp.csr_array) -> Array:
-    """The mean over the turned views, which does not depend on the compass."""
+    """Returns each patch's image features. They are averaged over the rotated views, so
+    that they do not depend on where north is."""
     if 'image_key' not in data:
         return np.empty((mean.shape[0], 0), np.float16)
     key = coarser_keys(to_array(data.cell_key), MT.CellPyramid.image_level)

@@ -14,7 +14,7 @@ from typing import Any
 
 from ..utils.errors import Message, Option, message_of
 
-MAX_BODY = 64 << 20  # A stroke over 7 million faces.
+MAX_BODY = 64 << 20  # Bytes; enough for a stroke over 7 million faces.
 
 _HEADERS = {
     'Cache-Control': 'no-store',
@@ -29,8 +29,8 @@ Routes = Mapping[tuple[str, str], Callable[[dict[str, Any]], bytes]]
 
 
 class Server(ThreadingHTTPServer):
-    """Answers ``/<token>/<name>`` from a table, and never from the file system. Port 0
-    takes a free one."""
+    """Answers ``/<token>/<name>`` from a table of routes, and never from the file
+    system. With port 0 it takes a free port."""
 
     allow_reuse_address = sys.platform != 'win32'  # There it would share a busy port.
     request_queue_size = 64
@@ -54,9 +54,10 @@ class Server(ThreadingHTTPServer):
 
     @contextmanager
     def serving(self, routes: Routes) -> Iterator[None]:
-        """Answers on threads meanwhile. ``routes`` has, for a method and a name, a
-        function of the request's JSON object, whose ``ValueError`` is the request's
-        fault. The name ``''`` is the page."""
+        """Answers requests on threads for the length of the block. ``routes`` maps an
+        HTTP method and a name to a function of the request's JSON object. A
+        ``ValueError`` from that function means a bad request. The name ``''`` is the
+        page itself."""
         self.routes = routes
         threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
         try:
@@ -65,8 +66,8 @@ class Server(ThreadingHTTPServer):
             self.shutdown()
 
     def one_time_url(self) -> str:
-        """An address that leads to :attr:`url` once. It is the one to start a browser
-        with, since other users of the machine can read a command line."""
+        """Returns an address that redirects to :attr:`url` only once. Start a browser
+        with this one, since other users of the machine can read a command line."""
         self.ticket = secrets.token_urlsafe(24)
         return f'{self._address}/{self.ticket}/'
 
@@ -98,8 +99,9 @@ class _Handler(BaseHTTPRequestHandler):
     do_POST = do_GET
 
     def _is_local(self) -> bool:
-        """A foreign Host shows a name that was pointed at this machine, and a foreign
-        Origin another site's script. The port is free, for the sake of tunnels."""
+        """Whether the request comes from our own page. A foreign Host header means DNS
+        rebinding, and a foreign Origin means another site's script. Any port is
+        allowed, so that tunnels work."""
         host = self.headers.get('Host', '')
         is_own = self.headers.get('Origin', f'http://{host}') == f'http://{host}'
         return is_own and host.partition(':')[0] in ('127.0.0.1', 'localhost')

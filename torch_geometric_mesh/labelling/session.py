@@ -1,4 +1,4 @@
-"""A job at work: what a page does to it, and what the page is told."""
+"""A running job: the edits that a page makes, and the state that it is sent."""
 
 from collections.abc import Callable, Mapping
 from functools import lru_cache
@@ -17,9 +17,10 @@ from .news import News
 
 
 class Session:
-    """Any thread may call it. A mesh is known by its place in ``meshes``, a class by
-    its id, and a completion by its group and its step. See :class:`Follower` and
-    :class:`JobFiles` for the arguments."""
+    """Connects a job with its completion and its files. Any thread may call it. A mesh
+    is identified by its index in ``meshes``, a class by its id, and a completion by its
+    group and its step. See :class:`Follower` and :class:`JobFiles` for the
+    arguments."""
 
     def __init__(
         self,
@@ -38,7 +39,8 @@ class Session:
         self._follower.thread.start()
 
     def close(self) -> None:
-        """Writes what is outstanding, or raises why it cannot."""
+        """Ends the threads and writes the outdated meshes, or raises the error that
+        prevents it."""
         with self._news.changing():
             self._news.has_ended = True
         try:
@@ -85,7 +87,7 @@ class Session:
         self.paint(number, dict(zip(group, faces)))
 
     def accept(self, group: Group, step: int) -> None:
-        """Takes the completion that was on the screen for truth."""
+        """Accepts the completion that was on the screen as truth."""
         with self._news:
             seen = self._shown(group, step)
             if not any((ids >= 0).any() for ids, _ in seen.values()):
@@ -93,7 +95,8 @@ class Session:
             self.edit(self.job.accept, {self.names[i]: seen[i] for i in seen})
 
     def _shown(self, group: Group, step: int) -> Values:
-        """What was accepted is shown as it is, until a stroke touches it."""
+        """Returns the completion that a page shows. Accepted labels are shown unchanged
+        until a stroke touches their mesh."""
         if all(self.mesh(i).is_settled for i in group):
             return {i: self.mesh(i).truth() for i in group}
         draft = self._follower.draft(group, step)
@@ -102,10 +105,13 @@ class Session:
     def state(
         self, group: Group, after: int, known: str, timeout: float
     ) -> tuple[dict[str, Any], list[Array]]:
-        """Waits for a version that is newer than ``after``, and describes it.
+        """Waits for a version that is newer than ``after``, and returns its state and
+        arrays.
 
-        Unless its ``labels`` are ``known``, there follow for each mesh of the group its
-        own classes and the completion's, as places in ``classes``, and the confidence.
+        There are three arrays for each mesh of the group: the user's classes and the
+        completion's, both as indices into ``classes``, and the confidence. There are
+        none if the state's ``labels`` key equals ``known``, since the page has them
+        already.
         """
         job, news = self.job, self._news
         with news:

@@ -1,6 +1,6 @@
-"""From a learner's scores and the labelled nodes to each node's probabilities.
+"""Turns a learner's scores and the labelled nodes into each node's probabilities.
 
-The columns are the learner's ``classes``.
+The columns of the probabilities are the learner's ``classes``.
 """
 
 import numpy as np
@@ -13,9 +13,13 @@ from ..utils.arrays import Array
 from .learner import Learner
 from .nodes import Nodes, Seeds, blurred, symmetric
 
-_SHARPNESS = 5.5  # From scores to logits; the mean confidence then meets the accuracy.
-_PRIOR, _LEAST_SHARE = 0.1, 0.02
-_MOST_TRUST, _TRUST_ELSEWHERE = 40, 15
+# The factor from scores to logits, chosen so that mean confidence matches accuracy.
+_SHARPNESS = 5.5
+_PRIOR = 0.1  # The weight of the logarithm of a class's share of the area.
+_LEAST_SHARE = 0.02  # Added to that share, so that a rare class does not vanish.
+# Trust is the rate, over the whole shape, at which a walk stops at the learner's class.
+_MOST_TRUST = 40
+_TRUST_ELSEWHERE = 15  # The least trust on a shape that has no seed of its own.
 
 
 def spread_on_scene(nodes: Nodes, seeds: Seeds, learner: Learner) -> Array:
@@ -57,13 +61,14 @@ def spread_on_shape(nodes: Nodes, seeds: Seeds, learner: Learner) -> Array:
 
 
 def change(nodes: Nodes, scores: Array) -> Array:
-    """The squared difference of ``scores`` ``[N, C]`` along each link."""
+    """Returns the squared difference of ``scores`` ``[N, C]`` along each link."""
     step = np.subtract(*scores.take(nodes.link, 0))
     return np.einsum('ec,ec->e', step, step)
 
 
 def nearness(nodes: Nodes, cost: Array, seeds: Seeds, num_classes: int) -> Array:
-    """``exp(-d)`` ``[N, C]``, for the cheapest way ``d`` to a seed of each class."""
+    """Returns ``exp(-d)``, ``[N, C]``, where ``d`` is the cost of the cheapest path
+    from each node to a seed of each class."""
     graph = symmetric(nodes.link, cost, len(nodes.area))
     out = np.zeros((len(nodes.area), num_classes), np.float32)
     for label in np.unique(seeds.y):

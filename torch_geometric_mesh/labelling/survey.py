@@ -12,16 +12,18 @@ from ..geometry.tiles import beside
 from ..utils.arrays import Array
 from .nodes import Nodes
 
-_REACH, _MARGIN = 1.3, 8  # In widths of a node.
+# Both are in widths of a node.
+_REACH = 1.3  # The longest link across a seam.
+_MARGIN = 8  # The margin with which tiles are found to be neighbours.
 
 
 class Surface(NamedTuple):
-    """One mesh, or several tiles whose faces follow each other.
+    """One mesh, or several connected tiles whose faces are numbered consecutively.
 
     Attributes:
-        meshes: Their numbers.
-        start: Where each one's faces start, and where the last one's end.
-        nodes: Those of all, with links across the seams.
+        meshes: The meshes' indices.
+        start: The index of each mesh's first face, followed by the number of all faces.
+        nodes: The nodes of all the meshes, with links across the seams.
     """
 
     meshes: list[int]
@@ -29,11 +31,13 @@ class Surface(NamedTuple):
     nodes: Nodes
 
     def join(self, values: Sequence[Array]) -> Array:
-        """The values of its faces, from those of each mesh."""
+        """Concatenates the values of this surface's faces, from an array for each
+        mesh."""
         return np.concatenate([values[i] for i in self.meshes])
 
     def split(self, values: Array) -> dict[int, Array]:
-        """The values of its faces, by mesh."""
+        """Splits the values of this surface's faces, keyed by the index of their
+        mesh."""
         return dict(zip(self.meshes, np.split(values, self.start[1:-1])))
 
 
@@ -90,7 +94,8 @@ def _joined(parts: Sequence[Nodes], boxes: Array) -> Nodes:
 
 
 def _seam(a: Nodes, b: Nodes, boxes: Array, reach: float) -> Array:
-    """The pairs of a node of ``a`` and one of ``b`` within reach, ``[2, E]``."""
+    """Returns the pairs of a node of ``a`` and a node of ``b`` that lie within
+    ``reach`` of each other, ``[2, E]``."""
     low, high = boxes[:, 0].max(0) - reach, boxes[:, 1].min(0) + reach
     near = [
         np.flatnonzero(((part.center > low) & (part.center < high)).all(1))

@@ -15,7 +15,7 @@ class Tiles:
     """Meshes in memory, of which some may be neighbours; see :class:`Neighbors`.
 
     Attributes:
-        meshes: As given.
+        meshes: The meshes.
         boxes: Their lowest and highest coordinates, ``[M, 2, 3]``.
     """
 
@@ -35,5 +35,5 @@ class Tiles:
         return [part for part in parts if part.num_nodes]
 
     def key(self, number: int, margin: float) -> list[str]:
-        """What stands for a mesh and those parts in a cache."""
+        """Returns the cache key of a mesh together with its neighbours."""
         return [self._keys[i] for i in (number, *self._others(number, margin))]

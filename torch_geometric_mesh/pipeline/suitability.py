@@ -6,7 +6,7 @@ from ..data import MeshData
 from ..geometry import face_areas_normals
 from ..geometry.earth import refuse_degrees
 from ..geometry.vertical import Vertical, parse_vertical
-from ..io.texture import read_texture
+from ..io.texture import read_texture, texture_exists
 from ..transforms.color_samples import vertex_colors
 from ..utils.errors import Message, Option, warn
 from .preparation import face_size
@@ -81,6 +81,16 @@ def texel_size(mesh: MeshData) -> float:
     pixels = (uv[:, 1:] - uv[:, :1]).det().abs() * (height * width / 2)
     area = face_areas_normals(mesh.pos, mesh.face[:, faces])[0]
     return float((area / pixels).nanmedian().sqrt().nan_to_num(0, 0))
+
+
+def check_textures(mesh: MeshData, name: object, optional: bool = False) -> None:
+    """Refuses a mesh whose texture is missing. The error calls the mesh ``name``, and
+    if the texture is ``optional``, says how to do without it."""
+    advice = ('; for geometry alone, use ', Option('texture', False)) * optional
+    for image in mesh.get('texture_paths', []):
+        if not texture_exists(image):
+            text = f'{name}: its texture {image} is missing'
+            raise FileNotFoundError(Message(text, *advice))
 
 
 def check_colors(mesh: MeshData, colors: tuple[str, ...]) -> None:

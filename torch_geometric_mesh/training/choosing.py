@@ -3,15 +3,14 @@
 import sys
 from collections.abc import Sequence
 from functools import partial
-from itertools import filterfalse
 from typing import Any
 
 from ..data import MeshData
-from ..io.texture import texture_exists
 from ..pipeline import Recipe
 from ..pipeline.recipe import KINDS
 from ..pipeline.recipes import choose_recipe
 from ..pipeline.recipes.choice import kind_of
+from ..pipeline.suitability import check_textures
 from ..transforms.color_samples import vertex_colors
 from ..utils.errors import Message, Option, naming
 from ..utils.precision import best_device
@@ -60,9 +59,7 @@ def recipe_for(
     kind = kind or kind_of(some)
     recipes = [choose(kind=k) for k in ([kind] if kind else KINDS)]
     for label, mesh in meshes.items() if recipes[0].colors else ():
-        for image in filterfalse(texture_exists, mesh.get('texture_paths', [])):
-            text = f'{label}: its texture {image} is missing; for geometry alone, use '
-            raise FileNotFoundError(Message(text, Option('texture', False)))
+        check_textures(mesh, label, optional=True)
     if kind:
         return recipes[0]
     if log:

@@ -1,16 +1,14 @@
 import sys
 from collections.abc import Iterable
-from itertools import filterfalse
 from pathlib import Path
 
 from tqdm import tqdm
 
 from ..geometry.vertical import Vertical
 from ..io.formats import check_output_format
-from ..io.texture import texture_exists
 from ..pipeline.checkpoint import as_segmenter
 from ..pipeline.segmenter import Segmenter
-from ..pipeline.suitability import check_scene_options
+from ..pipeline.suitability import check_scene_options, check_textures
 from ..utils.errors import naming, raise_together
 from ..utils.files import PathLike
 from .each_file import for_each_file
@@ -74,8 +72,8 @@ def predict(
         polygons, mesh, inputs = neighbors.read(path)
         count = len(polygons.size)
         del polygons  # It takes as much memory as the mesh.
-        for image in filterfalse(texture_exists, mesh.texture_paths * bool(format)):
-            raise FileNotFoundError(f'{path}: its texture {image} is missing')
+        if format:
+            check_textures(mesh, path)
         with naming(path):
             y, confidence = segmenter.predict(inputs, scale, up, neighbors.around(path))
         classes = segmenter.classes
