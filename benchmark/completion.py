@@ -20,7 +20,7 @@ from common import spread, tgmesh
 
 from torch_geometric_mesh.io import read_labels, read_mesh
 from torch_geometric_mesh.labelling import Completer
-from torch_geometric_mesh.labelling.nodes import face_areas
+from torch_geometric_mesh.labelling.completion.nodes import face_areas
 from torch_geometric_mesh.pipeline.recipes import choose_recipe
 from torch_geometric_mesh.training import Scores, Segmenter, fit, load_model
 

@@ -27,7 +27,7 @@ from sklearn.ensemble import RandomForestClassifier
 from torch_geometric_mesh.geometry import face_adjacency
 from torch_geometric_mesh.io import read_labelled_mesh
 from torch_geometric_mesh.labelling import Completer
-from torch_geometric_mesh.labelling.nodes import face_areas, find_seeds
+from torch_geometric_mesh.labelling.completion.nodes import face_areas, find_seeds
 from torch_geometric_mesh.training.charts import save_figure
 
 SCENE_BRUSH = 2.0  # The radius, in metres.

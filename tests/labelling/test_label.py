@@ -24,7 +24,8 @@ from torch_geometric_mesh.io import (
     write_labels,
     write_mesh,
 )
-from torch_geometric_mesh.labelling import job_files, label
+from torch_geometric_mesh.labelling import label
+from torch_geometric_mesh.labelling.painting import job_files
 from torch_geometric_mesh.training import load_model
 
 FACES = 320

@@ -2,8 +2,8 @@
 them."""
 
 from .complete import complete
-from .completer import Completer, Completion
-from .doubts import Doubt
+from .completion.completer import Completer, Completion
+from .completion.doubts import Doubt
 from .label import Labelling, label
 
 __all__ = ['Completer', 'Completion', 'Doubt', 'Labelling', 'complete', 'label']

@@ -25,8 +25,8 @@ from ..training.result_files import (
 from ..transforms.image_encoder import DEFAULT_ENCODER
 from ..utils.errors import Message, Option, message_of
 from ..utils.files import PathLike
-from .cache import CACHE_FOLDER
-from .completer import Completer
+from .completion.cache import CACHE_FOLDER
+from .completion.completer import Completer
 from .given import Given, read_given
 
 

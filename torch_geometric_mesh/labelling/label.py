@@ -20,14 +20,14 @@ from ..transforms.image_encoder import DEFAULT_ENCODER
 from ..utils.errors import Message, Option
 from ..utils.files import PathLike
 from ..visualization.scene import Scene
-from .cache import CACHE_FOLDER
-from .completer import Completer
-from .enrolment import enrol, job_sources
+from .completion.cache import CACHE_FOLDER
+from .completion.completer import Completer
 from .given import read_given
-from .job import JOURNAL, Job
-from .routes import PageRoutes
-from .server import Server
-from .session import Session
+from .painting.enrolment import enrol, job_sources
+from .painting.job import JOURNAL, Job
+from .painting.routes import PageRoutes
+from .painting.server import Server
+from .painting.session import Session
 
 
 def label(

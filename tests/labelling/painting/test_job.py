@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from torch_geometric_mesh.io.classes import Classes
-from torch_geometric_mesh.labelling.job import JOURNAL, Job
+from torch_geometric_mesh.labelling.painting.job import JOURNAL, Job
 
 
 @pytest.fixture

@@ -7,11 +7,11 @@ import scipy.sparse as sp
 from scipy.sparse.csgraph import breadth_first_order
 from scipy.spatial import KDTree
 
-from ..data import MeshData
-from ..data.join import join_meshes
-from ..geometry.adjacency import adjacent_faces
-from ..geometry.faces import areas_normals
-from ..utils.arrays import Array, mesh_arrays, to_array
+from ...data import MeshData
+from ...data.join import join_meshes
+from ...geometry.adjacency import adjacent_faces
+from ...geometry.faces import areas_normals
+from ...utils.arrays import Array, mesh_arrays, to_array
 
 # The largest angle of a patch's faces to the clicked one, as a cosine.
 _TILT = np.cos(np.radians(20))

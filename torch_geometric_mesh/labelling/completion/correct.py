@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.sparse.csgraph import dijkstra
 
-from ..utils.arrays import Array
+from ...utils.arrays import Array
 from .learner import IMAGE_WEIGHT, MOST_CENTERS, KernelRidge, gather_examples
 from .model_labels import ModelLabels
 from .nodes import Nodes, Seeds, symmetric

@@ -3,11 +3,11 @@ from dataclasses import asdict
 import numpy as np
 import scipy.sparse as sp
 
-from ..geometry.vertical import Vertical
-from ..pipeline.segmenter import Segmenter
-from ..utils.arrays import Array, to_array
-from ..utils.files import PathLike
-from ..utils.fingerprint import fingerprint
+from ...geometry.vertical import Vertical
+from ...pipeline.segmenter import Segmenter
+from ...utils.arrays import Array, to_array
+from ...utils.files import PathLike
+from ...utils.fingerprint import fingerprint
 from .cache import cached
 from .nodes import Nodes, face_areas, mean_by
 from .tiles import Tiles

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ..utils.arrays import Array
-from ..visualization.colors import class_colors, painted_colors
-from ..visualization.page import page_html
-from ..visualization.scene import Scene
+from ...utils.arrays import Array
+from ...visualization.colors import class_colors, painted_colors
+from ...visualization.page import page_html
+from ...visualization.scene import Scene
 from .follower import Group
 from .server import Routes
 from .session import Session

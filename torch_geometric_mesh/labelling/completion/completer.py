@@ -7,21 +7,21 @@ import torch
 from torch_geometric.data import Data
 from torch_geometric.utils import scatter
 
-from ..data import MeshData
-from ..geometry.vertical import Vertical
-from ..pipeline.checkpoint import as_segmenter
-from ..pipeline.cleanup import CleanParts
-from ..pipeline.preparation import polygon_runs, raw_inputs, without
-from ..pipeline.recipes.choice import check_choice, kind_of
-from ..pipeline.segmenter import Segmenter, likeliest
-from ..pipeline.suitability import check_scene_options, check_textures
-from ..transforms.color_samples import vertex_colors
-from ..transforms.image_encoder import DEFAULT_ENCODER
-from ..utils.arrays import Array, to_array
-from ..utils.errors import naming
-from ..utils.files import PathLike
-from ..utils.fingerprint import fingerprint
-from ..utils.kernel import thread_stream
+from ...data import MeshData
+from ...geometry.vertical import Vertical
+from ...pipeline.checkpoint import as_segmenter
+from ...pipeline.cleanup import CleanParts
+from ...pipeline.preparation import polygon_runs, raw_inputs, without
+from ...pipeline.recipes.choice import check_choice, kind_of
+from ...pipeline.segmenter import Segmenter, likeliest
+from ...pipeline.suitability import check_scene_options, check_textures
+from ...transforms.color_samples import vertex_colors
+from ...transforms.image_encoder import DEFAULT_ENCODER
+from ...utils.arrays import Array, to_array
+from ...utils.errors import naming
+from ...utils.files import PathLike
+from ...utils.fingerprint import fingerprint
+from ...utils.kernel import thread_stream
 from .cache import cached
 from .correct import Corrector
 from .describe import Describer, on_one_scale

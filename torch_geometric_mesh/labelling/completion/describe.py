@@ -6,15 +6,15 @@ from statistics import median
 
 import numpy as np
 
-from .. import transforms as MT
-from ..data import MeshData
-from ..data.join import join_meshes
-from ..geometry.vertical import Vertical
-from ..pipeline.preparation import face_size
-from ..pipeline.recipes.scenes import is_constructed
-from ..transforms.color_samples import vertex_colors
-from ..utils.arrays import Array
-from ..utils.files import PathLike
+from ... import transforms as MT
+from ...data import MeshData
+from ...data.join import join_meshes
+from ...geometry.vertical import Vertical
+from ...pipeline.preparation import face_size
+from ...pipeline.recipes.scenes import is_constructed
+from ...transforms.color_samples import vertex_colors
+from ...utils.arrays import Array
+from ...utils.files import PathLike
 from .face_nodes import constructed_nodes, shape_nodes, shape_template
 from .nodes import Nodes
 from .scan_nodes import cell_side, scan_nodes

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from ..data import MeshData
-from ..geometry import face_areas_normals
-from ..utils.arrays import Array, to_array
+from ...data import MeshData
+from ...geometry import face_areas_normals
+from ...utils.arrays import Array, to_array
 
 
 class Nodes(NamedTuple):

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from filelock import FileLock, Timeout
 
-from ..utils.arrays import Array
-from ..utils.errors import Message, Option
+from ...utils.arrays import Array
+from ...utils.errors import Message, Option
 
 Entry = dict[str, Any]
 

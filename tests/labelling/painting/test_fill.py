@@ -2,7 +2,7 @@ import numpy as np
 from meshes import grid
 
 from torch_geometric_mesh.io import read_mesh
-from torch_geometric_mesh.labelling.fill import Fills
+from torch_geometric_mesh.labelling.painting.fill import Fills
 
 
 def mesh_of(save, data):

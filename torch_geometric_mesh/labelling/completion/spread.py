@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import dijkstra
 from scipy.sparse.linalg import splu
 from scipy.special import softmax
 
-from ..utils.arrays import Array
+from ...utils.arrays import Array
 from .learner import Learner
 from .nodes import Nodes, Seeds, blurred, symmetric
 

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ..utils.errors import Message, message_of
+from ...utils.errors import Message, message_of
 
 
 class News(threading.Condition):

@@ -3,11 +3,11 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from ..data import MeshData
-from ..geometry.tiles import beside
-from ..geometry.weld import used_bounds
-from ..pipeline.regions import faces_near
-from ..utils.arrays import mesh_arrays
+from ...data import MeshData
+from ...geometry.tiles import beside
+from ...geometry.weld import used_bounds
+from ...pipeline.regions import faces_near
+from ...utils.arrays import mesh_arrays
 from .cache import content_key
 
 

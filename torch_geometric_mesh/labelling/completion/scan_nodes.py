@@ -10,14 +10,14 @@ import torch
 from scipy.sparse.csgraph import dijkstra
 from torch_geometric.data import Data
 
-from .. import transforms as MT
-from ..data import MeshData
-from ..geometry.cell_pyramid import cell_pyramid
-from ..geometry.cells import PIXELS_PER_CELL, Cells, coarser_keys
-from ..geometry.vertical import upright_rotation
-from ..pipeline.preparation import face_size
-from ..transforms.colored_surface import mesh_texel_size
-from ..utils.arrays import Array, to_array
+from ... import transforms as MT
+from ...data import MeshData
+from ...geometry.cell_pyramid import cell_pyramid
+from ...geometry.cells import PIXELS_PER_CELL, Cells, coarser_keys
+from ...geometry.vertical import upright_rotation
+from ...pipeline.preparation import face_size
+from ...transforms.colored_surface import mesh_texel_size
+from ...utils.arrays import Array, to_array
 from .nodes import Nodes, blurred, face_areas, mean_by
 
 _LEAST_CELLS = 150_000  # A small scene still gets about this many cells.

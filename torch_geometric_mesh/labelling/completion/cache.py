@@ -8,14 +8,14 @@ from typing import Any
 
 import torch
 
-from .. import __version__
-from ..data import MeshData
-from ..io.texture import texture_file
-from ..utils.arrays import Array
-from ..utils.files import PathLike
-from ..utils.fingerprint import fingerprint
-from ..utils.outputs import file_digest
-from ..utils.tensors import load_tensors, save_tensors
+from ... import __version__
+from ...data import MeshData
+from ...io.texture import texture_file
+from ...utils.arrays import Array
+from ...utils.files import PathLike
+from ...utils.fingerprint import fingerprint
+from ...utils.outputs import file_digest
+from ...utils.tensors import load_tensors, save_tensors
 
 CACHE_FOLDER = '.tgmesh-cache'
 

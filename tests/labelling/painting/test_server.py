@@ -3,7 +3,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from torch_geometric_mesh.labelling.server import MAX_BODY, Server
+from torch_geometric_mesh.labelling.painting.server import MAX_BODY, Server
 
 
 @pytest.fixture(scope='module')

@@ -8,8 +8,8 @@ import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import cKDTree
 
-from ..geometry.tiles import beside
-from ..utils.arrays import Array
+from ...geometry.tiles import beside
+from ...utils.arrays import Array
 from .nodes import Nodes
 
 # Both are in widths of a node.

@@ -4,8 +4,9 @@ import torch
 from meshes import georeferenced, grid, moved, pear, soup, sphere, terraces, with_colors
 
 from torch_geometric_mesh.data import MeshData, as_mesh
-from torch_geometric_mesh.labelling import Completer, describe
-from torch_geometric_mesh.labelling.learner import Examples
+from torch_geometric_mesh.labelling import Completer
+from torch_geometric_mesh.labelling.completion import describe
+from torch_geometric_mesh.labelling.completion.learner import Examples
 from torch_geometric_mesh.training import load_model
 
 NAMES = ['flat', 'slope']

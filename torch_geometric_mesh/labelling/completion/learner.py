@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from ..utils.arrays import Array
-from ..utils.kernel import spans, thread_map
+from ...utils.arrays import Array
+from ...utils.kernel import spans, thread_map
 from .nodes import Nodes, Seeds
 
 _MOST_EXAMPLES = 6000  # The most labelled nodes that the trees learn from.

@@ -12,7 +12,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from socketserver import TCPServer
 from typing import Any
 
-from ..utils.errors import Message, Option, message_of
+from ...utils.errors import Message, Option, message_of
 
 MAX_BODY = 64 << 20  # Bytes; enough for a stroke over 7 million faces.
 

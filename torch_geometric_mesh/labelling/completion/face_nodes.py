@@ -2,12 +2,17 @@
 
 import numpy as np
 
-from .. import transforms as MT
-from ..data import MeshData
-from ..geometry import face_adjacency, face_areas_normals, face_centroids, local_heights
-from ..geometry.pyramid import scene_pyramid, shape_pyramid
-from ..geometry.vertical import upright_rotation
-from ..utils.arrays import Array, to_array
+from ... import transforms as MT
+from ...data import MeshData
+from ...geometry import (
+    face_adjacency,
+    face_areas_normals,
+    face_centroids,
+    local_heights,
+)
+from ...geometry.pyramid import scene_pyramid, shape_pyramid
+from ...geometry.vertical import upright_rotation
+from ...utils.arrays import Array, to_array
 from .nodes import Nodes, blurred, face_areas
 
 _MOST_FACES = 20_000  # Shapes are simplified to this many faces.

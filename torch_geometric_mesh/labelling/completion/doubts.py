@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
-from ..utils.arrays import Array
+from ...utils.arrays import Array
 from .nodes import blurred, mean_by
 from .survey import Surface
 

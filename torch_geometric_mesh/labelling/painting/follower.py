@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..data import MeshData
-from ..geometry.faces import areas_normals
-from ..io.convert import polygon_starts
-from ..utils.arrays import Array, to_array
-from .completer import Completer
+from ...data import MeshData
+from ...geometry.faces import areas_normals
+from ...io.convert import polygon_starts
+from ...utils.arrays import Array, to_array
+from ..completion.completer import Completer
 from .job import Job
 from .news import News
 

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from ..io.classes import listed
-from ..io.convert import polygon_starts
-from ..io.labelled import mesh_digest
-from ..utils.arrays import Array
-from ..utils.errors import Message, Option
-from .given import Given
+from ...io.classes import listed
+from ...io.convert import polygon_starts
+from ...io.labelled import mesh_digest
+from ...utils.arrays import Array
+from ...utils.errors import Message, Option
+from ..given import Given
 from .job import Job
 
 

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 
 import torch
 
-from ..data import MeshData
-from ..geometry.vertical import Vertical
-from ..io.results import UNWRITTEN
-from ..training.result_files import ResultFiles, write_summary
+from ...data import MeshData
+from ...geometry.vertical import Vertical
+from ...io.results import UNWRITTEN
+from ...training.result_files import ResultFiles, write_summary
 from .job import Job
 from .news import News
 

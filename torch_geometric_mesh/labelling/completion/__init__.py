@@ -1,0 +1,1 @@
+"""Turns meshes into graphs of nodes, and labels all nodes from a few labelled ones."""
