@@ -68,7 +68,8 @@ if args.model in NoMeFormer.VARIANTS:
         'scene',
         NoMeFormer,
         {'variant': args.model, **sizes},
-        # Clusters and texture are computed once. Geometry follows the augmentation.
+        # Clusters and texture are computed once. Geometric features are computed after
+        # the augmentation.
         prepare=[MT.KMeansClusters(300), MT.TextureStats()],
         augment=[MT.RandomClusterCrop(50), *augment, MT.FaceGeomFeatures()],
         finish=[MT.FaceGeomFeatures()],

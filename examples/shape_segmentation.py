@@ -21,21 +21,31 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument('dataset', help='human, aliens, vases, chairs or a PSB category')
 parser.add_argument('--root', default='data')
 parser.add_argument('--release', choices=['meshcnn', 'original'])
-parser.add_argument('--split', default='test', choices=['val', 'test'], help='to score')
+parser.add_argument(
+    '--split', default='test', choices=['val', 'test'], help='the split to score'
+)
 parser.add_argument('--steps', type=int, default=5000)
 parser.add_argument('--tokens', type=int, default=192)
 parser.add_argument(
     '--encoding', default='hks', choices=['hks', 'eigenvectors', 'none']
 )
-parser.add_argument('--no-hdmsa', action='store_true', help='global attention')
-parser.add_argument('--parallel', action='store_true', help='the ranges side by side')
+parser.add_argument(
+    '--no-hdmsa',
+    action='store_true',
+    help='use global attention, not multi-scale geodesic attention',
+)
+parser.add_argument(
+    '--parallel',
+    action='store_true',
+    help='attend over the geodesic ranges side by side, not in turn',
+)
 parser.add_argument('--seed', type=int, default=0)
 parser.add_argument('--out', type=Path, default=Path('out'))
 args = parser.parse_args()
 start = time.monotonic()
 device = torch.device('cuda' if torch.cuda.is_available() else 'cpu')
 
-# All of this is intrinsic, so it is computed once and holds under augmentation.
+# These features are intrinsic, so they are computed once, before any augmentation.
 pre_transform = T.Compose(
     [
         MT.HeatKernelSignature(),

@@ -87,7 +87,6 @@ class Completer:
 
     Attributes:
         kind: ``'shape'`` or ``'scene'``, as given or guessed.
-        model_classes: The model's :class:`Classes`, or ``None``.
         surfaces: The graphs of nodes that are labelled, one for each of ``groups``.
         groups: Lists of the indices of meshes that are connected tiles of one survey.
             Any other mesh is a group by itself.
@@ -118,10 +117,9 @@ class Completer:
         describer = Describer.choose(meshes, self.kind, up, encoder)
         self._method, self._colors = describer.method, describer.colors
         tiles, options = Tiles(meshes), fingerprint(describer)
-        self._model, self.model_classes = None, None
+        self._model = None
         if segmenter is not None:
             self._model = ModelLabels(segmenter, tiles, scale, up)
-            self.model_classes = segmenter.classes
 
         def describe(i: int) -> Nodes:
             with naming(files[i]):
