@@ -6,7 +6,9 @@ import runpy
 import shlex
 import shutil
 import sys
+import webbrowser
 from pathlib import Path
+from urllib.request import ProxyHandler, build_opener
 
 import pytest
 from meshes import pear
@@ -87,12 +89,19 @@ def own_meshes():
     shutil.copy('meshes/0.obj', 'new.obj')
 
 
-def test_readme_commands(own_meshes):
+def test_readme_commands(own_meshes, monkeypatch):
+    def finish(url):
+        opener = build_opener(ProxyHandler({}))
+        opener.open(opener.open(url).url + 'finish', b'{}')
+
+    monkeypatch.setattr(webbrowser, 'open', finish)
+    shutil.copy('meshes/0.txt', 'new.txt')  # These labels stand in for the strokes.
     commands = re.findall(r'^tgmesh (.*)', (ROOT / 'README.md').read_text(), re.M)
-    assert len(commands) == 3
+    assert len(commands) == 6
     for command in commands:
-        quick = re.sub(r'--max-time \d+', '--max-time 1', command)
-        assert main(shlex.split(quick, True)) == 0
+        quick = ['--max-steps', '5'] * command.startswith('train')
+        assert main(shlex.split(command, True) + quick) == 0
+    assert Path('handover/areas.csv').exists() and Path('site.pt').exists()
     assert len(read_labels('out/new.txt')) == 320
 
 
