@@ -83,7 +83,8 @@ def complete(
         The paths of the meshes that were written.
     """
     check_output_format(format)
-    results = result_paths(meshes, Path(out), f'.{format or "ply"}')
+    out = Path(out).expanduser()
+    results = result_paths(meshes, out, f'.{format or "ply"}')
     paths = [*results]
     segmenter = None if model is None else as_segmenter(model)
     known = None if segmenter is None else segmenter.classes
@@ -112,7 +113,7 @@ def complete(
         if log:
             count = len(given.polygons[i].size)
             print(f'{result.mesh}: {count:,} faces', file=sys.stderr)
-    table = write_summary(Path(out))
+    table = write_summary(out)
     if log:
         print(f'{table} lists the results, the most doubtful first', file=sys.stderr)
     return [*results.values()]

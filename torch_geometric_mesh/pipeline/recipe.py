@@ -8,6 +8,7 @@ from typing import Any
 import torch
 import torch_geometric.transforms as T
 
+from ..transforms import PoseFeatures
 from ..utils.fingerprint import fingerprint
 from .encoding import decode, encode, with_defaults
 from .registry import class_of, name_of
@@ -169,6 +170,12 @@ class Recipe(Optimization, Processing, Network, _Title):
                 raise ValueError(
                     f'{key!r} must be {wanted}, got {getattr(self, key)!r}'
                 )
+
+    @property
+    def keeps(self) -> list[str]:
+        """Which of a shape's ``'pose'`` and ``'size'`` the network is given."""
+        steps = [step for step in self.prepare if isinstance(step, PoseFeatures)]
+        return [key for step in steps for key in ('pose', 'size') if getattr(step, key)]
 
     def __eq__(self, other: object) -> bool:
         """Recipes are equal if a model file would hold the same for both."""

@@ -131,7 +131,8 @@ class Segmenter(torch.nn.Module):
             data: The mesh.
             scale: The factor from a scene's unit to that of the training data, such as
                 0.3048 from feet to metres. Without it, a scene that seems to be in
-                another unit is refused. Shapes need none.
+                another unit is refused. Shapes need none, unless the recipe
+                ``keeps`` their size.
             up: A scene's vertical, as ``'z'``, ``'-y'`` or three numbers. By default it
                 is found from the mesh.
             context: Meshes that surround a scene in the same coordinates, such as parts
@@ -141,7 +142,8 @@ class Segmenter(torch.nn.Module):
         check_scene_options(scale, up)
         mesh = without(raw_inputs(data), 'y')
         check_colors(mesh, self.recipe.colors)
-        if scale is None and self.recipe.kind == 'scene' and self.face_size > 0:
+        has_unit = self.recipe.kind == 'scene' or 'size' in self.recipe.keeps
+        if scale is None and has_unit and self.face_size > 0:
             check_unit(mesh, self.face_size, self.recipe.texel_size)
         if not self.recipe.context or mesh.num_nodes <= 5 * REGION_FACES:
             return self._predict(mesh, scale, up, context)

@@ -60,7 +60,8 @@ def predict(
     """
     check_output_format(format)
     check_scene_options(scale, up)
-    results = result_paths(meshes, Path(out), f'.{format or "ply"}')
+    out = Path(out).expanduser()
+    results = result_paths(meshes, out, f'.{format or "ply"}')
     processes = Processes(devices, num_nodes)
     device = processes.device if processes.size > 1 else None
     segmenter = as_segmenter(model, device).eval()
@@ -100,7 +101,7 @@ def predict(
         return list(results.values())
     errors = [error for share in shares for error in share]
     if len(errors) < len(results):
-        table = write_summary(Path(out))
+        table = write_summary(out)
         if log:
             print(
                 f'{table} lists the results, the most doubtful first', file=sys.stderr

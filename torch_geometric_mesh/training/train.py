@@ -113,7 +113,7 @@ def train(
     if given is not None:
         given.to_dict()  # Fails now, not after training, if it cannot be saved.
     is_few = val_fraction is None and count_meshes(data) < _FEW_SHAPES
-    out, is_first = Path(out), is_first_process(devices, num_nodes)
+    out, is_first = Path(out).expanduser(), is_first_process(devices, num_nodes)
     run, log = RunFolder(out.with_name(f'{out.name}.run')), log and is_first
     cache = Path(cache_dir or run.path / 'cache')
     _check_out(out, run, overwrite or not is_first)
@@ -208,7 +208,11 @@ def _describe(recipe: Recipe) -> str:
     precision = 'bf16' if uses_bfloat16(device, recipe.bfloat16) else 'float32'
     colors = 'coloured ' if 'vertex' in recipe.colors else 'textured '
     meshes = f'{colors if recipe.colors else ""}{recipe.kind}s'
-    return f'Recipe: {recipe.name} for {meshes}, on {device} in {precision}'
+    text = f'Recipe: {recipe.name} for {meshes}, on {device} in {precision}'
+    for kept in recipe.keeps:
+        same = 'axes' if kept == 'pose' else 'unit'
+        text += f'\nThe labels depend on the {kept}, so new shapes need the same {same}'
+    return text
 
 
 def _say(text: str) -> None:

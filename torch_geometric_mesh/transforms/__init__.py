@@ -20,6 +20,7 @@ from .local_heights import LocalHeights
 from .match_template import MatchTemplate, TemplateFeatures
 from .normalize_area import NormalizeArea
 from .orient_faces import OrientFaces
+from .pose_features import PoseFeatures
 from .pyramid import ScenePyramid, ShapePyramid
 from .random_cell_crop import RandomCellCrop
 from .random_cluster_crop import RandomClusterCrop
@@ -62,6 +63,7 @@ __all__ = [
     'MeshTransform',
     'NormalizeArea',
     'OrientFaces',
+    'PoseFeatures',
     'RandomCellCrop',
     'RandomClusterCrop',
     'RandomCrop',

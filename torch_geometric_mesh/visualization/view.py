@@ -55,7 +55,8 @@ def view(
         up: The direction that points up, such as ``'y'`` or three numbers. By default
             it is detected.
     """
-    if out is not None and Path(out).suffix.lower() not in ('.html', '.htm'):
+    out = None if out is None else Path(out).expanduser()
+    if out is not None and out.suffix.lower() not in ('.html', '.htm'):
         raise ValueError(f"{out}: the page's name must end in .html")
     if up is not None:
         parse_vertical(up)  # Reports a bad value before any mesh is read.
@@ -78,13 +79,13 @@ def view(
         digests.append(triangle_digest(polygons.pos, face))
         meshes.append(_shown(file, polygons, labels, true, classes, ignore))
     if out is not None:
-        outputs = Outputs.single(Path(out), ' '.join(sorted(digests)), overwrite)
+        outputs = Outputs.single(out, ' '.join(sorted(digests)), overwrite)
     title = paths[0].name if len(paths) == 1 else f'{len(paths)} meshes'
     if len(given) == 1 < len(paths):
         title = Path(given[0]).resolve().name
     page = MeshView._of(meshes, title, up)
     if out is not None:
-        with outputs.writing(Path(out)):
+        with outputs.writing(out):
             page.save(out)
     return page
 

@@ -12,6 +12,7 @@ from ...utils.kernel import thread_map
 from ..cleanup import CleanParts
 from ..preparation import raw_inputs
 from ..recipe import Recipe
+from ._pose_survey import survey_pose
 from ._shape_survey import Parts, Sketch, survey_parts, survey_sides, survey_template
 from .traits import Traits
 
@@ -38,14 +39,23 @@ def for_shapes(data: Traits) -> Recipe:
         MT.RepairSurface('shape'),
         MT.Simplify(_SURVEY, evenness=evenness),
     )
-    stand_in = T.Compose([raw_inputs, repair, surveyed, MT.AlignAxes()])
-    meshes = thread_map(stand_in, [mesh for mesh in data.meshes if mesh.y is not None])
+    labelled = [mesh for mesh in data.meshes if mesh.y is not None]
+    stand_in = [raw_inputs, repair, MT.PoseFeatures(), surveyed, MT.AlignAxes()]
+    meshes = thread_map(T.Compose(stand_in), labelled)
+
+    def appearance(number: int) -> torch.Tensor:
+        steps = [raw_inputs, repair, *data.color_steps(), *data.input_steps(), surveyed]
+        mesh = T.Compose(steps)(labelled[number])
+        colors = [mesh.texels.float().mean(1)] if data.colors else []
+        return torch.cat([*colors, mesh.x] if data.inputs else colors, 1)
+
+    pose = survey_pose(meshes, None if is_plain else appearance)
 
     parts = survey_parts(meshes) if meshes else Parts(1, 0, 0)
     has_many_parts = parts.number > _MANY_PARTS
     faces = _face_budget(data, has_many_parts)
     sketches = list(map(Sketch.of, meshes))
-    sides = survey_sides(sketches, data.num_classes) if is_plain else None
+    sides = survey_sides(sketches, data.num_classes) if is_plain and not pose else None
     # With many meshes of few parts, the network learns their places by itself.
     needs_places = has_many_parts or (sides and data.num_meshes < _FEW_MESHES)
     match = _template_steps(sketches, bool(sides)) if needs_places else []
@@ -72,7 +82,7 @@ def for_shapes(data: Traits) -> Recipe:
         SurfaceFormer,
         {
             'pyramid_channels': (own, *(n + _channels(places) for n in coarse)),
-            'in_channels': data.input_channels,
+            'in_channels': data.input_channels + _channels(pose),
             'texture': 4 if data.colors else 0,
             'image_channels': _channels(views),
             'channels': widths,
@@ -81,6 +91,7 @@ def for_shapes(data: Traits) -> Recipe:
             repair,
             *data.color_steps(),
             *data.input_steps(),
+            *pose,
             *(_undo_subdivision(meshes, data.meshes) if is_plain else []),
             MT.Simplify(faces, evenness=evenness),
             # On its own axes, a shape gets the same patches in any pose.
