@@ -31,7 +31,7 @@ def large(mesh):
 def test_pose_features_of_a_sphere():
     x = MT.PoseFeatures()(scaled(as_mesh(sphere()), 5)).x
     assert torch.allclose(x[:, :3], x[:, 3:6], atol=0.05)
-    assert torch.allclose(x[:, 6].exp(), torch.tensor(5.0), rtol=0.01)
+    assert torch.allclose(x[:, 6], torch.tensor(5.0), rtol=0.01)
 
 
 def test_a_class_on_top_is_learnt(tmp_path, capsys):

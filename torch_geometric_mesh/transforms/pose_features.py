@@ -13,7 +13,7 @@ class PoseFeatures(MeshTransform):
     columns value
     ======= ==================================================================
     pose    the unit normal, and :math:`(\mathbf{c} - \bar{\mathbf{c}}) / r`
-    size    :math:`\log r`, with :math:`r` in the mesh's unit
+    size    :math:`r`, in the mesh's unit
     ======= ==================================================================
 
     Here :math:`\mathbf{c}` is a face's centroid, :math:`\bar{\mathbf{c}}` is the
@@ -41,6 +41,6 @@ class PoseFeatures(MeshTransform):
         radius = (share @ offset.square().sum(1)).sqrt().clamp(min=1e-15)
         columns = [normal, offset / radius] if self.pose else []
         if self.size:
-            columns.append(torch.ones_like(area[:, None]) * radius.log())
+            columns.append(torch.ones_like(area[:, None]) * radius)
         data.x = append_features(data, columns)
         return data

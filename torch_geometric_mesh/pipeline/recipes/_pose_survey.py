@@ -63,7 +63,7 @@ def survey_pose(
         return all(other > bar for other in other_errors())
 
     pose = is_needed(placed[:, :6])
-    size = is_needed(torch.cat([form, _standardised(placed[:, 6:], 0.1)], 1))
+    size = is_needed(torch.cat([form, _standardised(placed[:, 6:].log(), 0.1)], 1))
     return [MT.PoseFeatures(pose, size)] if pose or size else []
 
 
