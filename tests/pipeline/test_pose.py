@@ -45,7 +45,7 @@ def test_a_class_on_top_is_learnt(tmp_path, capsys):
 
 def test_classes_by_size_are_learnt_and_another_unit_is_refused(tmp_path):
     meshes = [pebble(large, size) for size in (1, 2) * 4]
-    model = train(meshes, tmp_path / 'm.pt', kind='shape', max_steps=40, log=False)
+    model = train(meshes, tmp_path / 'm.pt', kind='shape', max_steps=120, log=False)
     assert model.recipe.keeps == ['size']
     for new in (pebble(large, 1), pebble(large, 2)):
         assert model.predict(new).y.equal(new.y)
