@@ -58,7 +58,8 @@ def test_a_stock_model_with_stock_transforms():
 
 def test_the_example_of_an_own_network_predicts_in_a_fresh_process():
     names = runpy.run_path(str(EXAMPLES / 'own_network.py'), run_name='__main__')
-    assert names['scores'].accuracy > 70
+    truth = names['scores'].confusion.sum(1)
+    assert names['scores'].accuracy > 2 * 100 * truth.max() / truth.sum()
     write_mesh(names['val'][0], 'new.ply')
     code = """
 from torch_geometric_mesh.cli import main

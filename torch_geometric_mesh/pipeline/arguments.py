@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Batch, Data
 
-from ..data import Structure, StructuredData
+from ..data import Pyramid, Structure, StructuredData
 from ..data.structure import owner
 from .encoding import named_parameters
 
@@ -54,17 +54,19 @@ class Arguments:
 
     def _used_tensors(self, sample: Data, keys: set[str]) -> list[str]:
         """Returns the keys that the method and the loss read, if concatenating them can
-        replace a ``Batch``. That is so when the method takes a structure, such as a
-        pyramid, and otherwise only plain stored tensors. If not, the list is empty."""
-        structures = [s for n, s in Structure.registry.items() if n in self._parameters]
-        names = {*self._parameters, *_OF_THE_LOSS} - {s.name for s in structures}
-        used = [k for k in keys if k in names or any(s.owns(k) for s in structures)]
+        replace a ``Batch``. That is so when the method takes a pyramid, and otherwise
+        only plain stored tensors. If not, the list is empty. Other structures, such as
+        ``Tokens``, may read attributes that they do not own."""
+        if {*self._parameters} & {*Structure.registry} != {Pyramid.name}:
+            return []
+        names = {*self._parameters, *_OF_THE_LOSS} - {Pyramid.name}
+        used = [key for key in keys if key in names or Pyramid.owns(key)]
         are_plain = all(
             type(value := sample[key]) is Tensor and value.dim() and not value.is_sparse
             for key in used
         )
         are_stored = all(getattr(sample, name, None) is None for name in names - keys)
-        return used if structures and are_plain and are_stored else []
+        return used if are_plain and are_stored else []
 
     def __call__(self, data: Data) -> dict[str, Any]:
         found = {}
