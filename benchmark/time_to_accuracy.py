@@ -134,7 +134,7 @@ def draw(panels, path):
         axes.xaxis.set_major_formatter('{x:g}')
         axes.minorticks_off()
         axes.grid(alpha=0.3)
-        axes.legend()
+        axes.legend(loc='lower right')
     figure.savefig(path, dpi=130)
 
 
