@@ -8,7 +8,7 @@ from PIL import Image
 from torch_geometric_mesh.data import as_mesh
 from torch_geometric_mesh.pipeline.preparation import face_size, scaled
 from torch_geometric_mesh.pipeline.recipes import choose_recipe
-from torch_geometric_mesh.pipeline.suitability import check_unit, texel_size
+from torch_geometric_mesh.pipeline.suitability import check_unit
 
 
 @pytest.fixture
@@ -27,11 +27,17 @@ def field(tmp_path):
 
 
 def test_a_recipe_for_scenes_knows_the_size_of_a_texel(field):
-    assert [texel_size(field(n)) for n in (1, 3)] == pytest.approx([0.25, 0.25])
-    assert texel_size(as_mesh(grid(3, 3))) == 0
-    recipe = choose_recipe([field(1)], kind='scene')
-    assert recipe.texel_size == pytest.approx(0.25)
+    for side in (1, 3):
+        recipe = choose_recipe([field(side)], kind='scene')
+        assert recipe.texel_size == pytest.approx(0.25)
     assert recipe != replace(recipe, texel_size=0.0)
+    assert choose_recipe([as_mesh(grid(3, 3))], kind='scene').texel_size == 0
+
+
+def test_a_missing_texture_says_nothing_about_the_unit(field, tmp_path):
+    (tmp_path / 'field.png').unlink()
+    assert choose_recipe([field(1)], kind='scene').texel_size == 0
+    check_unit(scaled(field(1), 0.3048), face_size(field(1)), 0.25)
 
 
 @pytest.mark.parametrize('factor', [0.3048, 1 / 0.3048])

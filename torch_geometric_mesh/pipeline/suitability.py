@@ -6,8 +6,9 @@ from ..data import MeshData
 from ..geometry import face_areas_normals
 from ..geometry.earth import refuse_degrees
 from ..geometry.vertical import Vertical, parse_vertical
-from ..io.texture import read_texture, texture_exists
+from ..io.texture import texture_exists
 from ..transforms.color_samples import vertex_colors
+from ..transforms.colored_surface import mesh_texel_size
 from ..utils.errors import Message, Option, warn
 from .preparation import face_size
 
@@ -34,7 +35,7 @@ def check_unit(mesh: MeshData, trained_face: float, trained_texel: float) -> Non
     Args:
         mesh: The scene.
         trained_face: The side of a typical training face.
-        trained_texel: The :func:`texel_size` of the training data.
+        trained_texel: The side of a texture's pixel on the training data, or 0.
     """
     ratio = face_size(mesh) / trained_face
     if ratio == 0:
@@ -46,7 +47,7 @@ def check_unit(mesh: MeshData, trained_face: float, trained_texel: float) -> Non
             math.isclose(ratio, factor, rel_tol=_TOLERANCE)
             and trained_texel > 0
             and math.isclose(
-                texel_size(mesh), factor * trained_texel, rel_tol=_TOLERANCE
+                mesh_texel_size(mesh), factor * trained_texel, rel_tol=_TOLERANCE
             )
         ):
             return
@@ -66,21 +67,6 @@ def check_unit(mesh: MeshData, trained_face: float, trained_texel: float) -> Non
             ' if the units are the same',
         )
     )
-
-
-def texel_size(mesh: MeshData) -> float:
-    """The typical side of a pixel of the most used texture, on the surface and in the
-    mesh's unit; 0 without a texture."""
-    if not mesh.get('texture_paths') or mesh.texture_id.max() < 0:
-        return 0.0
-    number = int(mesh.texture_id[mesh.texture_id >= 0].bincount().argmax())
-    faces = (mesh.texture_id == number).nonzero().view(-1)
-    faces = faces[:: 1 + len(faces) // 20_000]
-    height, width, _ = read_texture(mesh.texture_paths[number]).shape
-    uv = mesh.uv[faces].double()
-    pixels = (uv[:, 1:] - uv[:, :1]).det().abs() * (height * width / 2)
-    area = face_areas_normals(mesh.pos, mesh.face[:, faces])[0]
-    return float((area / pixels).nanmedian().sqrt().nan_to_num(0, 0))
 
 
 def check_textures(mesh: MeshData, name: object, optional: bool = False) -> None:

@@ -6,7 +6,7 @@ from PIL import Image
 from ..data import MeshData
 from ..geometry import face_areas_normals
 from ..geometry.surface_points import SurfacePoints, join_points, surface_points
-from ..io.texture import read_texture
+from ..io.texture import read_texture, texture_exists
 from ..utils.arrays import Array, to_array
 from ..utils.errors import naming
 from ._atlases import atlas_faces
@@ -72,13 +72,12 @@ def texel_size(uv: Array, area: Array, shape: tuple[int, ...]) -> float:
 
 
 def mesh_texel_size(data: MeshData) -> float:
-    """Returns :func:`texel_size` for the atlas with the most faces, or infinity for a
-    mesh without texture."""
+    """Returns :func:`texel_size` for the atlas with the most faces, or infinity if
+    there is no such image."""
     atlases = sorted(atlas_faces(data), key=lambda pair: len(pair[1]))
-    for path, index in atlases[-1:]:
-        some = index[:: 1 + len(index) // 10_000]
-        area = face_areas_normals(data.pos, data.face[:, some])[0]
-        return texel_size(
-            to_array(data.uv[some]), to_array(area), read_texture(path).shape
-        )
-    return math.inf
+    if not atlases or not texture_exists(atlases[-1][0]):
+        return math.inf
+    path, index = atlases[-1]
+    some = index[:: 1 + len(index) // 10_000]
+    area = face_areas_normals(data.pos, data.face[:, some])[0]
+    return texel_size(to_array(data.uv[some]), to_array(area), read_texture(path).shape)

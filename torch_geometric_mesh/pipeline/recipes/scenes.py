@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from dataclasses import replace
 from statistics import fmean
 
 import torch
@@ -12,9 +13,8 @@ from ...nn import SurfaceFormer
 from ..cell_tiles import CellTiles
 from ..cleanup import CleanParts
 from ..recipe import Recipe
-from ..suitability import texel_size
 from ..tiling import ClusterTiles
-from .cell_size import cell_size
+from .cell_size import cell_size, typical_texel
 from .traits import Traits
 
 _CONTEXT = 24  # How far prediction looks into neighbouring tiles, in cells or faces.
@@ -32,7 +32,8 @@ def for_scenes(data: Traits) -> Recipe:
     the faces of a constructed model that has nothing but its geometry."""
     if not (data.colors or data.inputs) and is_constructed(data.meshes):
         return on_faces(data)
-    return on_cells(data, cell_size(data))
+    texel = typical_texel(data)
+    return replace(on_cells(data, cell_size(data, texel)), texel_size=texel)
 
 
 def is_constructed(meshes: Sequence[MeshData]) -> bool:
@@ -103,7 +104,6 @@ def on_cells(data: Traits, size: float) -> Recipe:
         finish=[MT.CellPyramid(depth)],
         tiling=CellTiles(),
         context=_CONTEXT * size,
-        texel_size=texel_size(data.meshes[0]) if data.meshes and data.textured else 0.0,
         cleanup=[CleanParts(1.0, size**2, colors=bool(data.colors))],
         colors=data.colors,
         batch_size=data.batch_size(crops),
