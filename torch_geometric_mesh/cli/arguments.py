@@ -64,8 +64,8 @@ def add_kind(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         '--kind',
         choices=['shape', 'scene'],
-        help='a shape is an object whose pose and unit do not matter; a scene, such as '
-        'a survey or a room, has a vertical and a unit (default: detected)',
+        help='a shape is a whole object, such as a jaw; a scene, such as a survey or a '
+        'room, has a vertical and a unit (default: detected)',
     )
 
 

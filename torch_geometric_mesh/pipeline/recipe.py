@@ -142,8 +142,8 @@ class Recipe(Optimization, Processing, Network, _Title):
 
     Attributes:
         name: The recipe's name, which training reports.
-        kind: ``'shape'`` for objects whose unit and pose mean nothing, or ``'scene'``
-            for meshes with a real unit and a vertical.
+        kind: ``'shape'`` for whole objects, or ``'scene'`` for meshes with a real unit
+            and a vertical. A shape's pose and size count only if :attr:`keeps` says so.
     """
 
     def __post_init__(self) -> None:

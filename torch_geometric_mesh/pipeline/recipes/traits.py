@@ -13,7 +13,7 @@ class Traits(NamedTuple):
     """What a recipe needs to know of the data, the machine and the budget.
 
     Attributes:
-        kind: ``'shape'``, whose unit and pose mean nothing, or ``'scene'``.
+        kind: ``'shape'`` or ``'scene'``; see :class:`Recipe`.
         up: The index of the axis that is nearest to a scene's vertical.
         face_size: The side of a scene's typical face, in its unit.
         textured: Whether to use the meshes' textures, if the model can.
