@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 
 from torch_geometric_mesh.io import read_labels, read_mesh, write_labels
+from torch_geometric_mesh.io.formats import read_polygons
+from torch_geometric_mesh.io.labels import changed_corners, on_vertices
 
 # A quad between two triangles, on five vertices.
 OBJ = 'v 0 0 0\nv 1 0 0\nv 1 1 0\nv 0 1 0\nv 2 0 0\nf 2 5 3\nf 1 2 3 4\nf 1 2 5\n'
@@ -77,6 +79,16 @@ def test_arrays_and_round_trip(save, tmp_path):
 
 def test_vertex_labels_are_voted_onto_polygons(save):
     assert read_mesh(save('a.obj', OBJ), [1, 2, 3, 3, 2]).y.tolist() == [2, 3, 3, 2]
+
+
+def test_confidence_settles_only_ties_at_a_vertex(save):
+    mesh, y = read_polygons(save('a.obj', OBJ + 'v 9 9 9\n')), np.array([4, 7, 4])
+    assert on_vertices(mesh, y).tolist() == [4, 4, 4, 7, 4, -1]
+    voted = on_vertices(mesh, y, np.array([0.1, 0.9, 0.1]))
+    assert voted.tolist() == [7, 4, 7, 7, 4, -1]
+    assert not changed_corners(mesh, voted, y).any()
+    voted[1] = 7
+    assert np.array_equal(changed_corners(mesh, voted, y), mesh.index == 1)
 
 
 def test_lists_of_faces_by_class(save):

@@ -134,5 +134,5 @@ def _keep_own_content(mesh: Polygons, classes: Classes, y: Array) -> None:
         plain = not ('color' in values or mesh.texture_paths)
         palette = dict(zip(classes.ids, classes.colors))
         sure = confidence if 'confidence' in added else None
-        add_results(mesh, sure, palette, True, on_vertices=False, on_faces=plain)
+        add_results(mesh, sure, palette, True, vertex_colors=False, face_colors=plain)
         mesh.labels.pop('label', None)

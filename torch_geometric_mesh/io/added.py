@@ -4,7 +4,7 @@ them from the mesh's original values when it is read again."""
 import numpy as np
 
 from ..utils.arrays import Array
-from .labels import vertex_labels
+from .labels import on_vertices
 from .palette import Palette, label_colors
 from .polygons import Polygons, Values, name_comments, narrowed, unused_name
 
@@ -17,8 +17,8 @@ def add_results(
     confidence: Array | None,
     palette: Palette | None,
     as_properties: bool,
-    on_vertices: bool,
-    on_faces: bool = True,
+    vertex_colors: bool,
+    face_colors: bool = True,
 ) -> None:
     """Adds labels, confidence and class colours to the mesh's face and vertex values,
     and lists what was added in a header comment.
@@ -28,8 +28,8 @@ def add_results(
         confidence: A value for each polygon.
         palette: The class colours.
         as_properties: Whether the format holds named values on faces.
-        on_vertices: Whether the vertices get class colours.
-        on_faces: Whether the faces get class colours.
+        vertex_colors: Whether the vertices get class colours.
+        face_colors: Whether the faces get class colours.
     """
     face: Values = {}
     vertex: Values = {}
@@ -37,11 +37,10 @@ def add_results(
         mesh.colors = label_colors(labels.values, palette)
         mesh.comments += name_comments(labels.names)
         face = {'label': narrowed(labels.values)}
-        if on_faces:
+        if face_colors:
             face['color'] = mesh.colors
-        if on_vertices:
-            voted = vertex_labels(labels.values, mesh.index, mesh.size, len(mesh.pos))
-            vertex['color'] = label_colors(voted, palette)
+        if vertex_colors:
+            vertex['color'] = label_colors(on_vertices(mesh, labels.values), palette)
     if confidence is not None:
         face['confidence'] = confidence
     added = _add(mesh.face_values, face) if as_properties else []

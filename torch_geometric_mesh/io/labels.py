@@ -144,8 +144,31 @@ def on_faces(mesh: Polygons, labels: Labels) -> Labels:
     return labels._replace(values=values, per_vertex=False)
 
 
-def on_vertices(mesh: Polygons, values: Array) -> Array:
-    return vertex_labels(values, mesh.index, mesh.size, len(mesh.pos))
+def on_vertices(
+    mesh: Polygons, values: Array, confidence: Array | None = None
+) -> Array:
+    """Returns the most frequent label among the faces at each vertex, or -1 if none of
+    them has a label. In a tie, the label whose faces have the most ``confidence`` wins,
+    and then the lowest."""
+    distinct = np.unique(values)
+    code = np.searchsorted(distinct, values).astype(np.int32)
+    code[values < 0] = -1
+    sure = np.zeros(len(values), np.float32) if confidence is None else confidence
+    votes = np.repeat(code, mesh.size), np.repeat(sure.astype(np.float32), mesh.size)
+    return np.append(distinct, -1)[
+        _vote_at_vertices(*votes, mesh.index, len(mesh.pos), len(distinct))
+    ]
+
+
+def changed_corners(mesh: Polygons, labels: Array, values: Array) -> Array:
+    """Marks the corners at which the vertices' ``labels`` cannot have come from
+    :func:`on_vertices` of the faces' ``values``, however its ties were broken."""
+    faces = np.repeat(values, mesh.size)
+    now, most = (
+        np.bincount(mesh.index, own[mesh.index] == faces)[mesh.index]
+        for own in (labels, on_vertices(mesh, values))
+    )
+    return now < most
 
 
 def _color_labels(colors: Array) -> Labels:
@@ -164,34 +187,29 @@ def _vote(votes: Array, size: Array) -> Array:
     return votes[np.lexsort((-count[pair], owner))[np.cumsum(size) - size]]
 
 
-def vertex_labels(values: Array, index: Array, size: Array, count: int) -> Array:
-    """Returns the most frequent label among the faces at each of ``count`` vertices.
-    The lowest label wins a tie, and a vertex without labelled faces gets -1. ``index``
-    and ``size`` are as in :class:`Polygons`."""
-    distinct = np.unique(values)
-    code = np.searchsorted(distinct, values).astype(np.int32)
-    code[values < 0] = -1
-    return np.append(distinct, -1)[
-        _vote_at_vertices(np.repeat(code, size), index, count, len(distinct))
-    ]
-
-
 @kernel
-def _vote_at_vertices(votes: Array, index: Array, count: int, classes: int) -> Array:
+def _vote_at_vertices(
+    votes: Array, sure: Array, index: Array, count: int, classes: int
+) -> Array:
     """Counts the votes at each vertex, through a linked list of its corners."""
     head, after = np.full(count, -1, np.int32), np.empty(len(index), np.int32)
     for corner, vertex in enumerate(index):
         if votes[corner] >= 0:
             head[vertex], after[corner] = corner, head[vertex]
-    out, tally = np.full(count, -1, np.int32), np.zeros(classes, np.int32)
-    seen_at = np.full(classes, -1)
+    out, tally = np.empty(count, np.int32), np.zeros(classes)
+    weight, seen_at = np.zeros(classes), np.full(classes, -1)
     for vertex in range(count):
-        corner, most = head[vertex], 0
+        corner, best = head[vertex], -1
         while corner >= 0:
             vote = votes[corner]
-            tally[vote] = tally[vote] + 1 if seen_at[vote] == vertex else 1
-            seen_at[vote] = vertex
-            if tally[vote] > most or (tally[vote] == most and vote < out[vertex]):
-                out[vertex], most = vote, tally[vote]
+            if seen_at[vote] != vertex:
+                tally[vote], weight[vote], seen_at[vote] = 0, 0, vertex
+            tally[vote] += 1
+            weight[vote] += sure[corner]
+            lead = 1.0 if best < 0 else tally[vote] - tally[best]
+            lead = lead or weight[vote] - weight[best]
+            if lead > 0 or (lead == 0 and vote < best):
+                best = vote
             corner = after[corner]
+        out[vertex] = best
     return out

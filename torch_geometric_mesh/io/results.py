@@ -16,7 +16,7 @@ from ..utils.outputs import RECORD, file_digest, read_record, written_from
 from .added import is_marked
 from .classes import Classes, is_id, label_counts, listed
 from .formats import MESH_SUFFIXES, read_polygons
-from .labels import on_faces, on_vertices, stored_labels
+from .labels import changed_corners, on_faces, on_vertices, stored_labels
 from .palette import (
     in_default_palette,
     label_colors,
@@ -302,14 +302,9 @@ class _Edits:
     ) -> None:
         self._check_size(mesh)
         if per_vertex:  # A face follows its corners only where those were changed.
-            faces = np.repeat(self.base, mesh.size)
-            # Agreeing faces are counted, since a tie at a vertex may have gone any way.
-            now, before = (
-                np.bincount(mesh.index, labels[mesh.index] == faces)[mesh.index]
-                for labels in (y, on_vertices(mesh, self.base))
-            )
             voted = on_faces(mesh, Labels(y, [], per_vertex=True)).values
-            wins = (now < before) & (y[mesh.index] == np.repeat(voted, mesh.size))
+            wins = changed_corners(mesh, y, self.base)
+            wins &= y[mesh.index] == np.repeat(voted, mesh.size)
             y = np.where(np.logical_or.reduceat(wins, mesh.start), voted, self.base)
         if (y != self.base).any():
             self.versions[source] = y

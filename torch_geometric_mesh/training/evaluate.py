@@ -76,13 +76,15 @@ def evaluate(
             if truth.is_prediction:
                 return None
             mesh = without_labels(mesh, path, polygons, truth.sources)
-            pred = segmenter.predict(mesh, scale, up, neighbors.around(path)).y
+            pred, sure = segmenter.predict(mesh, scale, up, neighbors.around(path))
+        first = polygon_starts(mesh)
         return _Labelled(
             polygons,
             truth.labels,
             pred,
             mesh.polygon,
-            pred[polygon_starts(mesh)],
+            pred[first],
+            sure[first],
             face_areas_normals(mesh.pos, mesh.face)[0],
             mesh_digest(mesh) in segmenter.trained_on,
         )
@@ -125,14 +127,15 @@ def _trained_source(path: Path, mesh: Polygons, source: str | None) -> str | Non
 
 
 class _Labelled(NamedTuple):
-    """A file's truth and prediction. ``on_polygons`` is the prediction for each face of
-    the file, and the other tensors have an entry for each triangle."""
+    """A file's truth and prediction. ``on_polygons`` and ``confidence`` have an entry
+    for each face of the file, and the other tensors for each triangle."""
 
     polygons: Polygons
     truth: Labels
     pred: Tensor
     polygon: Tensor
     on_polygons: Tensor
+    confidence: Tensor
     areas: Tensor
     seen_in_training: bool
 
@@ -148,7 +151,7 @@ class _Tally:
         self.met, self.unscored = set(self.classes.names), 0
 
     def add(self, path: Path, labelled: _Labelled) -> None:
-        polygons, truth, pred, polygon, on_polygons, areas, seen = labelled
+        polygons, truth, pred, polygon, on_polygons, sure, areas, seen = labelled
         with naming(path):
             self.classes, matched = self.classes.match_faces(
                 polygons, truth, self.ignore
@@ -158,9 +161,9 @@ class _Tally:
         count = self._score('count', on_polygons, y)
         area = self._score('area', pred, y[polygon], areas)
         if truth.per_vertex:
-            voted = torch.from_numpy(on_vertices(polygons, on_polygons.numpy()))
+            voted = on_vertices(polygons, on_polygons.numpy(), sure.numpy())
             used, stored = voted >= 0, self.classes.match(truth, self.ignore)[1]
-            self._score('vertex', voted[used], torch.from_numpy(stored)[used])
+            self._score('vertex', *map(torch.from_numpy, (voted[used], stored[used])))
         self.unscored += int((y < 0).sum())
         scores = count.accuracy, count.mean_iou, area.accuracy, area.mean_iou
         self.meshes.append(MeshScores(str(path), int((y >= 0).sum()), *scores, seen))

@@ -140,7 +140,7 @@ class ResultFiles:
                 self_contained=self_contained,
                 up=up,
             )
-            labels = on_vertices(from_mesh(mesh)[0], ids) if per_vertex else ids
+            labels = on_vertices(from_mesh(mesh)[0], ids, sure) if per_vertex else ids
             if per_vertex and vertex_y is not None:
                 labels = np.where(vertex_y < 0, labels, np.take(classes.ids, vertex_y))
             write_labels(labels, self.text, mesh.class_names)
