@@ -69,3 +69,13 @@ def test_a_grad_scaler_unscales_and_skips_an_overflow(device):
             plain.grad = target
             first.step()
     torch.testing.assert_close(scaled, plain)
+
+
+def test_the_momentum_of_a_dead_unit_ends_at_zero_and_not_at_denormal_numbers():
+    weight = torch.nn.Parameter(torch.zeros(32, 32))
+    optimizer, weight.grad = Muon([weight]), torch.ones(32, 32)
+    for _ in range(300):
+        optimizer.step()
+        weight.grad[0] = 0
+    momentum = optimizer.state[weight]['momentum'][0]
+    assert not momentum[0].any() and momentum[1:].all()

@@ -11,6 +11,9 @@ from ..utils.precision import fast_bfloat16
 _MIN_SIDE = 32  # A matrix with fewer rows or columns is left to AdamW.
 _MATRIX_LR = 10 / 3  # Muon's learning rate, as a multiple of AdamW's.
 _MOMENTUM = 0.9
+# Less counts as 0. A dead unit's momentum would decay into denormal numbers, on which
+# some CPUs are many times slower.
+_LEAST_MOMENTUM = 1e-12
 # The coefficients of x, x^3 and x^5. Each polynomial is the closest to 1 on the range
 # that the one before leaves, widened by 2% for rounding. Together they take any value
 # from 0.007 to 1 into the range from 0.6 to 1.4.
@@ -122,7 +125,8 @@ class Muon(torch.optim.Optimizer):
             state['waiting'] = grad
             return
         decay, lr = _MOMENTUM**interval, _MATRIX_LR * group['lr'] * interval
-        momentum = state['momentum'].lerp_(grad, 1 - decay)
+        momentum = state['momentum'].lerp_(grad, 1 - decay).hardshrink(_LEAST_MOMENTUM)
+        state['momentum'] = momentum
         update = _orthogonal(grad.lerp_(momentum, decay))
         rows, columns = params[0].shape
         torch._foreach_mul_(params, 1 - lr * group['weight_decay'])
