@@ -9,9 +9,9 @@ from torch_geometric_mesh.pipeline import RECIPES, Segmenter, Traits, with_class
 from torch_geometric_mesh.training import load_model, train
 
 
-def shell(labelling):
+def shell(labelling, subdivisions=3):
     """A synthetic shape whose only symmetry is the mirror in x, in a random pose."""
-    data = sphere(3)
+    data = sphere(subdivisions)
     x, y, z = data.pos.T
     data.pos = torch.stack([1.5 * x * (1 + 0.4 * y), y + x * x, z * (0.6 + 0.3 * y)], 1)
     data.pos[:, 2] += 0.5 * y * y
@@ -58,9 +58,19 @@ def test_many_parts_get_more_patches_and_a_template_if_they_keep_their_places():
     recipe = recipe_for(meshes)
     assert step(recipe.finish, MT.ShapePyramid).num_patches > 256
     assert step(recipe.prepare, MT.MatchTemplate)
+    assert step(recipe.finish, MT.TemplateDirections)
     for mesh in meshes:
         mesh.y = torch.randperm(162)[mesh.y]
     assert not step(recipe_for(meshes).prepare, MT.MatchTemplate)
+
+
+def test_a_scan_of_many_parts_is_learnt_with_relief_and_directions(tmp_path):
+    meshes = [shell(cells, 4) for _ in range(3)]
+    train(meshes, tmp_path / 'm.pt', kind='shape', max_steps=40, log=False)
+    model, mesh = load_model(tmp_path / 'm.pt'), shell(cells, 4)
+    for steps in (model.recipe.augment, model.recipe.finish):
+        assert step(steps, MT.LocalRelief) and step(steps, MT.TemplateDirections)
+    assert (model.predict(mesh).y == mesh.y).float().mean() > 0.5
 
 
 def test_a_saved_model_labels_the_surface_in_any_pose_and_at_any_resolution(tmp_path):

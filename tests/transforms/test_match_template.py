@@ -4,6 +4,7 @@ from meshes import sphere
 
 import torch_geometric_mesh.transforms as MT
 from torch_geometric_mesh.data import as_mesh
+from torch_geometric_mesh.geometry import face_areas_normals
 
 
 def lump():
@@ -35,9 +36,31 @@ def test_each_node_gets_the_place_of_its_faces():
     assert not MT.TemplateFeatures(drop=1)(mesh).pyramid[1].x[:, 38:].any()
 
 
-def test_the_features_name_the_missing_step():
+def test_directions_are_those_on_the_template_whatever_the_pose():
+    upright = lump()
+    mesh = MT.RandomRotate3D(180)(upright)
+    mesh.vertex_place = upright.pos
+    mesh = MT.ShapePyramid(64, 8)(mesh)
+    old, before = mesh.pyramid, mesh.pyramid[0].edge_attr.clone()
+    faces, patches, regions = new = MT.TemplateDirections()(mesh).pyramid
+    gained = tuple(b.x.size(1) - a.x.size(1) for a, b in zip(old, new))
+    assert gained == MT.TemplateDirections.channels
+
+    normal = face_areas_normals(upright.pos, upright.face)[1].float()
+    center, own = upright.centroids(), faces.parent == 5
+    assert torch.allclose(faces.x[:, 15:], torch.cat([normal, center], 1), atol=1e-5)
+    assert torch.allclose(patches.x[5, 38:], faces.share[own] @ normal[own], atol=1e-5)
+    way = center[faces.edge_index[0]] - center[faces.edge_index[1]]
+    expected = before.clone()
+    expected[:, [3, 4, 7]] = 2 / 3 * way / way.norm(dim=1, keepdim=True)
+    assert torch.allclose(faces.edge_attr, expected, atol=1e-5)
+    assert regions.edge_attr.equal(old[2].edge_attr) and old[0].edge_attr.equal(before)
+
+
+@pytest.mark.parametrize('step', [MT.TemplateFeatures(), MT.TemplateDirections()])
+def test_the_features_name_the_missing_step(step):
     with pytest.raises(ValueError, match='apply MatchTemplate'):
-        MT.TemplateFeatures()(MT.ShapePyramid()(lump()))
+        step(MT.ShapePyramid()(lump()))
 
 
 def test_a_mirror_swaps_classes_and_places():
@@ -50,4 +73,7 @@ def test_a_mirror_swaps_classes_and_places():
 
 def test_broken_meshes(broken):
     for template, mesh in ((lump(), broken), (as_mesh(broken), lump())):
-        assert MT.MatchTemplate.of(template)(mesh).vertex_place.isfinite().all()
+        mesh = MT.MatchTemplate.of(template)(mesh)
+        assert mesh.vertex_place.isfinite().all()
+        for level in MT.TemplateDirections()(MT.ShapePyramid()(mesh)).pyramid:
+            assert level.x.isfinite().all() and level.edge_attr.isfinite().all()

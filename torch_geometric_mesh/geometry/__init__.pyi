@@ -8,6 +8,7 @@ from .laplacian import laplacian
 from .orientation import inward_faces
 from .partition import partition_points
 from .rasterize import texture_samples, texture_statistics
+from .relief import local_relief
 from .repair import repair_surface
 from .sampling import farthest_points
 from .simplify import simplify
@@ -39,6 +40,7 @@ __all__ = [
     'laplacian',
     'laplacian_eigenpairs',
     'local_heights',
+    'local_relief',
     'majority',
     'neighbor_angles',
     'partition_points',

@@ -56,6 +56,14 @@ def face_level(pos: Array, face: Array) -> Level:
     return level
 
 
+def unlinked_faces(pos: Array, face: Array) -> Level:
+    """A :func:`face_level` without links."""
+    size = face.shape[1]
+    level = _empty(size, np.zeros(size + 1, np.int64), np.empty(0, np.int64))
+    _measure_faces(pos, face, level)
+    return level
+
+
 def merge(level: Level, parent: Array, size: int) -> Level:
     """Joins the pieces that have the same ``parent``, each of ``0..size-1``."""
     out = _empty(size, np.zeros(size + 1, np.int64), np.empty_like(level.other))

@@ -17,7 +17,8 @@ from .image_encoder import ImageEncoder
 from .kmeans_clusters import KMeansClusters
 from .laplacian_eigenvectors import LaplacianEigenvectors
 from .local_heights import LocalHeights
-from .match_template import MatchTemplate, TemplateFeatures
+from .local_relief import LocalRelief
+from .match_template import MatchTemplate, TemplateDirections, TemplateFeatures
 from .normalize_area import NormalizeArea
 from .orient_faces import OrientFaces
 from .pose_features import PoseFeatures
@@ -59,6 +60,7 @@ __all__ = [
     'KMeansClusters',
     'LaplacianEigenvectors',
     'LocalHeights',
+    'LocalRelief',
     'MatchTemplate',
     'MeshTransform',
     'NormalizeArea',
@@ -80,6 +82,7 @@ __all__ = [
     'ShapePyramid',
     'Simplify',
     'SurfaceCells',
+    'TemplateDirections',
     'TemplateFeatures',
     'TextureJitter',
     'TextureSamples',

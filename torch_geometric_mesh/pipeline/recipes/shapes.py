@@ -60,6 +60,8 @@ def for_shapes(data: Traits) -> Recipe:
     needs_places = has_many_parts or (sides and data.num_meshes < _FEW_MESHES)
     match = _template_steps(sketches, bool(sides)) if needs_places else []
     places = [MT.TemplateFeatures()] if match else []
+    directions = [MT.TemplateDirections()] if match and has_many_parts else []
+    relief = [MT.LocalRelief()] if faces > _FINE else []
     views = [MT.ViewFeatures(encoder)] if (encoder := data.image_encoder()) else []
 
     counts = (768, 64) if has_many_parts else (512, 48) if faces > _FINE else (256, 48)
@@ -67,14 +69,11 @@ def for_shapes(data: Traits) -> Recipe:
     if data.effort >= 4 and data.num_meshes >= _FEW_MESHES:
         widths = (64, 128, 160)
     coarser = (0.15, 0.85) if faces > 10_000 else (0.25, 0.6)
-    own, *coarse = MT.ShapePyramid.channels
-    warp, stretch = (
-        (0.03, 0.05)
-        if has_many_parts
-        else (0.05, 0.1)
-        if faces > _FINE
-        else (0.1, 0.25)
-    )
+    columns = MT.ShapePyramid.channels, *(step.channels for step in directions)
+    own, *coarse = map(sum, zip(*columns))
+    warp, stretch, noise = 0.1, 0.15 if faces > _FINE else 0.25, 0.1
+    if has_many_parts:  # They take long to learn, and are not learnt by heart.
+        warp, stretch, noise = 0.03, 0.05, 0.0
     batch_size, interval, lr = _step_sizes(data, faces, has_many_parts)
     return Recipe(
         'surfaceformer',
@@ -82,10 +81,12 @@ def for_shapes(data: Traits) -> Recipe:
         SurfaceFormer,
         {
             'pyramid_channels': (own, *(n + _channels(places) for n in coarse)),
-            'in_channels': data.input_channels + _channels(pose),
+            'in_channels': data.input_channels + _channels([*pose, *relief]),
             'texture': 4 if data.colors else 0,
             'image_channels': _channels(views),
             'channels': widths,
+            'dropout': noise,
+            'noise': noise,
         },
         prepare=[
             repair,
@@ -106,11 +107,13 @@ def for_shapes(data: Traits) -> Recipe:
             *data.turn_steps(),
             MT.RandomStretch(stretch),
             MT.ShapePyramid(*counts, seed=None),
+            *relief,
+            *directions,
             *([MT.TemplateFeatures(std=0.03, drop=0.1)] if match else []),
-            *([MT.BorderWeights()] if faces > _FINE and not has_many_parts else []),
+            *([MT.BorderWeights()] if faces > _FINE else []),
             *([MT.TextureJitter()] if data.colors else []),
         ],
-        finish=[MT.ShapePyramid(*counts), *places],
+        finish=[MT.ShapePyramid(*counts), *relief, *directions, *places],
         views=8 if faces > _FINE else 3,
         cleanup=[_cleanup(parts, faces, bool(data.colors))] if meshes else [],
         colors=data.colors,
