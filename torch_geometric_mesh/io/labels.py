@@ -153,8 +153,8 @@ def on_vertices(
     distinct = np.unique(values)
     code = np.searchsorted(distinct, values).astype(np.int32)
     code[values < 0] = -1
-    sure = np.zeros(len(values), np.float32) if confidence is None else confidence
-    votes = np.repeat(code, mesh.size), np.repeat(sure.astype(np.float32), mesh.size)
+    sure = np.empty(0) if confidence is None else np.repeat(confidence, mesh.size)
+    votes = np.repeat(code, mesh.size), sure.astype(np.float32, copy=False)
     return np.append(distinct, -1)[
         _vote_at_vertices(*votes, mesh.index, len(mesh.pos), len(distinct))
     ]
@@ -191,7 +191,8 @@ def _vote(votes: Array, size: Array) -> Array:
 def _vote_at_vertices(
     votes: Array, sure: Array, index: Array, count: int, classes: int
 ) -> Array:
-    """Counts the votes at each vertex, through a linked list of its corners."""
+    """Counts the votes at each vertex, through a linked list of its corners. ``sure``
+    is each corner's confidence, or empty."""
     head, after = np.full(count, -1, np.int32), np.empty(len(index), np.int32)
     for corner, vertex in enumerate(index):
         if votes[corner] >= 0:
@@ -205,7 +206,7 @@ def _vote_at_vertices(
             if seen_at[vote] != vertex:
                 tally[vote], weight[vote], seen_at[vote] = 0, 0, vertex
             tally[vote] += 1
-            weight[vote] += sure[corner]
+            weight[vote] += sure[corner] if len(sure) else 0
             lead = 1.0 if best < 0 else tally[vote] - tally[best]
             lead = lead or weight[vote] - weight[best]
             if lead > 0 or (lead == 0 and vote < best):
