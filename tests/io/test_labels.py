@@ -3,7 +3,7 @@ import pytest
 
 from torch_geometric_mesh.io import read_labels, read_mesh, write_labels
 from torch_geometric_mesh.io.formats import read_polygons
-from torch_geometric_mesh.io.labels import changed_corners, on_vertices
+from torch_geometric_mesh.io.labels import corrected_faces, on_vertices
 
 # A quad between two triangles, on five vertices.
 OBJ = 'v 0 0 0\nv 1 0 0\nv 1 1 0\nv 0 1 0\nv 2 0 0\nf 2 5 3\nf 1 2 3 4\nf 1 2 5\n'
@@ -86,9 +86,12 @@ def test_confidence_settles_only_ties_at_a_vertex(save):
     assert on_vertices(mesh, y).tolist() == [4, 4, 4, 7, 4, -1]
     voted = on_vertices(mesh, y, np.array([0.1, 0.9, 0.1]))
     assert voted.tolist() == [7, 4, 7, 7, 4, -1]
-    assert not changed_corners(mesh, voted, y).any()
+    assert corrected_faces(mesh, voted, y).tolist() == [4, 7, 4]
     voted[1] = 7
-    assert np.array_equal(changed_corners(mesh, voted, y), mesh.index == 1)
+    assert corrected_faces(mesh, voted, y).tolist() == [7, 7, 7]
+    # The last face's vote goes to its first corner, which was not changed.
+    voted[1] = 9
+    assert corrected_faces(mesh, voted, y).tolist() == [9, 7, 4]
 
 
 def test_lists_of_faces_by_class(save):

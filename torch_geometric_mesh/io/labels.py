@@ -160,15 +160,18 @@ def on_vertices(
     ]
 
 
-def changed_corners(mesh: Polygons, labels: Array, values: Array) -> Array:
-    """Marks the corners at which the vertices' ``labels`` cannot have come from
-    :func:`on_vertices` of the faces' ``values``, however its ties were broken."""
+def corrected_faces(mesh: Polygons, labels: Array, values: Array) -> Array:
+    """Returns the faces' ``values`` with the corrections that the vertices' ``labels``
+    hold. A face takes the vote of its corners only if a corner that was changed casts
+    it. A label that :func:`on_vertices` might have chosen in a tie is no change."""
     faces = np.repeat(values, mesh.size)
     now, most = (
         np.bincount(mesh.index, own[mesh.index] == faces)[mesh.index]
         for own in (labels, on_vertices(mesh, values))
     )
-    return now < most
+    voted = _vote(labels[mesh.index], mesh.size)
+    wins = (now < most) & (labels[mesh.index] == np.repeat(voted, mesh.size))
+    return np.where(np.logical_or.reduceat(wins, mesh.start), voted, values)
 
 
 def _color_labels(colors: Array) -> Labels:

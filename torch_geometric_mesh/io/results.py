@@ -16,7 +16,7 @@ from ..utils.outputs import RECORD, file_digest, read_record, written_from
 from .added import is_marked
 from .classes import Classes, is_id, label_counts, listed
 from .formats import MESH_SUFFIXES, read_polygons
-from .labels import changed_corners, on_faces, on_vertices, stored_labels
+from .labels import corrected_faces, on_faces, on_vertices, stored_labels
 from .palette import (
     in_default_palette,
     label_colors,
@@ -301,11 +301,8 @@ class _Edits:
         self, source: str, mesh: Polygons, y: Array, per_vertex: bool = False
     ) -> None:
         self._check_size(mesh)
-        if per_vertex:  # A face follows its corners only where those were changed.
-            voted = on_faces(mesh, Labels(y, [], per_vertex=True)).values
-            wins = changed_corners(mesh, y, self.base)
-            wins &= y[mesh.index] == np.repeat(voted, mesh.size)
-            y = np.where(np.logical_or.reduceat(wins, mesh.start), voted, self.base)
+        if per_vertex:
+            y = corrected_faces(mesh, y, self.base)
         if (y != self.base).any():
             self.versions[source] = y
 

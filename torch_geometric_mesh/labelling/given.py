@@ -14,7 +14,7 @@ from ..io.discover import CORRECTED, PREDICTED, Found, label_files, stated_label
 from ..io.formats import read_polygons
 from ..io.guess import candidates, guess_source, refuse_other_label_files
 from ..io.labelled import without_labels
-from ..io.labels import changed_corners, on_faces, stored_labels
+from ..io.labels import corrected_faces, on_faces, stored_labels
 from ..io.polygons import Labels, Polygons
 from ..io.results import is_accepted, read_result, record_path, result_meshes
 from ..training.result_files import recorded_labels
@@ -144,8 +144,7 @@ def _without_guesses(path: Path, mesh: Polygons, found: Found) -> Found:
     now = on_faces(mesh, labels)
     changed = found.classes.apply(now) != written
     if labels.per_vertex:  # A vote of unchanged vertices is no correction.
-        moved = changed_corners(mesh, found.classes.apply(labels), written)
-        changed &= np.logical_or.reduceat(moved, mesh.start)
+        changed = corrected_faces(mesh, found.classes.apply(labels), written) != written
         value = np.full(len(found.classes), -1)
         value[found.classes.apply(labels)] = labels.values
         now = now._replace(values=np.where(changed, now.values, value[written]))
