@@ -28,7 +28,9 @@ forks = pytest.mark.skipif(
 @pytest.fixture
 def model():
     recipe = training.RECIPES['surfaceformer'](training.Traits('shape'))
-    recipe = replace(recipe, views=3, finish=[MT.ShapePyramid(40, 10)])
+    recipe = replace(
+        recipe, views=3, finish=[MT.ShapePyramid(40, 10), MT.LocalRelief()]
+    )
     return training.Segmenter(recipe, Classes.from_mapping({0: 'a', 1: 'b'})).eval()
 
 
