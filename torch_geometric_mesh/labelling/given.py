@@ -142,11 +142,11 @@ def _without_guesses(path: Path, mesh: Polygons, found: Found) -> Found:
         )
     written, is_given = recorded
     now = on_faces(mesh, labels)
-    changed = found.classes.apply(now) != written
+    y = found.classes.apply(labels)
+    changed = (corrected_faces(mesh, y, written) if labels.per_vertex else y) != written
     if labels.per_vertex:  # A vote of unchanged vertices is no correction.
-        changed = corrected_faces(mesh, found.classes.apply(labels), written) != written
         value = np.full(len(found.classes), -1)
-        value[found.classes.apply(labels)] = labels.values
+        value[y] = labels.values
         now = now._replace(values=np.where(changed, now.values, value[written]))
     own = now._replace(values=np.where(is_given | changed, now.values, -1))
     return found._replace(labels=own)

@@ -4,6 +4,7 @@ from itertools import pairwise
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from torch_geometric.utils import scatter
 
 from ..data import MeshData, Pyramid, PyramidLevel
 from ..geometry import face_areas_normals, face_centroids
@@ -141,8 +142,8 @@ def _on_levels(values: Tensor, levels: list[PyramidLevel]) -> list[Tensor]:
     out = [values]
     for fine, coarse in pairwise(levels):
         assert fine.parent is not None and fine.share is not None
-        total = values.new_zeros(len(coarse.x), values.size(1))
-        out.append(total.index_add_(0, fine.parent, out[-1] * fine.share[:, None]))
+        shares = out[-1] * fine.share[:, None]
+        out.append(scatter(shares, fine.parent, 0, len(coarse.x)))
     return out
 
 
