@@ -87,6 +87,17 @@ def test_an_overlap_that_was_meshed_twice_counts_once(tmp_path):
     assert areas(rows) == pytest.approx(AREAS, rel=0.005)
 
 
+def test_a_layer_over_an_overlap_of_copies_is_kept(tmp_path):
+    pos, face, y = houses()
+    x = pos[face].mean(1)[:, 0]
+    mat = np.array([[11, 10, 0.05], [12, 10, 0.05], [11, 11, 0.05]])
+    save(tmp_path / 'a.ply', pos, face[x < 14], y[x < 14])
+    later = np.r_[face[x > 10], [len(pos) + np.arange(3)]]
+    save(tmp_path / 'b.ply', np.r_[pos, mat], later, np.r_[y[x > 10], 0])
+    [place] = find_site(tmp_path).places
+    assert len(place.whole()) == len(face) + 1
+
+
 def test_faces_that_are_there_twice_are_labelled_throughout(tmp_path):
     assert len(label(save_tiles(tmp_path / 'in', 3, 2), tmp_path / 'out')) == 9
     assert_all_levels_are_right(tmp_path / 'out')

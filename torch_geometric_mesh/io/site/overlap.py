@@ -11,6 +11,7 @@ from .surface import Surface
 
 _EXACT = 0.01  # What counts as no distance, as a share of the tolerance.
 _OVERLAP = 0.2  # Where tiles overlap, this share of the faces near the other lie on it.
+_COPIES = 0.9  # If this share of those are copies, the tiles were cut from one mesh.
 
 
 def repeated_faces(surface: Surface) -> Array:
@@ -41,11 +42,11 @@ def covered_faces(surface: Surface, other: Surface, tolerance: float) -> Array:
     along = np.vecdot(normal[near], facing)
     is_exact = distance < _EXACT * tolerance
     is_covered = is_over & ((along > 0.5) | (is_exact & (along < -0.5)))
-    if is_covered.sum() < _OVERLAP * len(is_covered):
-        # The tiles only meet, and a few faces lie over another layer of the surface.
-        is_covered &= np.isclose(points[near], other.pos[theirs].mean(0), 0, 1e-6).all(
-            1
-        )
+    is_copy = np.isclose(points[near], other.pos[theirs].mean(0), 0, 1e-6).all(1)
+    is_copy &= is_covered
+    only_meet = is_covered.sum() < _OVERLAP * len(is_covered)
+    if only_meet or is_copy.sum() > _COPIES * is_covered.sum():
+        is_covered = is_copy  # The others lie over another layer of the surface.
     return faces[near][is_covered]
 
 
