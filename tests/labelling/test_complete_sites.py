@@ -36,7 +36,7 @@ def test_the_cut_into_tiles_does_not_matter():
         for part, own in zip(parts, done.y):
             y[part] = own
     assert (results[0] == truth).mean() > 0.93
-    assert all((y == results[0]).mean() > 0.99 for y in results[1:])
+    assert all((y == results[0]).mean() > 0.999 for y in results[1:])
 
 
 def test_a_tileset_comes_back_as_one_and_goes_a_second_round(save, tmp_path):

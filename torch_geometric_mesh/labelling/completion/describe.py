@@ -182,7 +182,9 @@ class _Grid(NamedTuple):
         if not regions:
             raise ValueError(f'{place.path}: the mesh has no faces')
         points = [extent.points for extent in place.extents(regions[0].level)]
-        middle, period = np.median(np.concatenate(points), 0), PERIOD * side
+        # On a coarse lattice, nearly every cut gets the same origin, and so the same
+        # rounding of its coordinates.
+        middle, period = np.median(np.concatenate(points), 0), 64 * PERIOD * side
         return cls(regions, np.round(middle / period) * period, side)
 
     def core(self, region: Region) -> Array:

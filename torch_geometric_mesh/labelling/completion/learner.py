@@ -13,6 +13,7 @@ from .nodes import Nodes, Seeds
 _MOST_EXAMPLES = 6000  # The most labelled nodes that the trees learn from.
 MOST_CENTERS = 1200  # The most that kernel ridge regression learns from.
 _TREES = 48
+_FEW_EXAMPLES = 200  # With fewer, a scene is learnt without the trees.
 _TREE_IMAGE = 24  # The number of principal image components that the trees see.
 _IMAGE_WEIGHT = 0.7  # The weight of image features in a distance, beside statistics.
 _NOISE = 0.03  # The ridge's regularisation at an example of full weight.
@@ -77,7 +78,9 @@ class Learner:
     ``[N, C]``, for the ``classes`` that have examples, are roughly probabilities.
 
     With ``linear``, logistic regression joins them. On a scene it holds up better far
-    from a handful of strokes, where the others follow chance likenesses.
+    from a handful of strokes, where the others follow chance likenesses. The
+    trees then wait for more examples: from a few they add no accuracy, and the least
+    change of a feature regrows them all.
     """
 
     def __init__(self, examples: Examples, linear: bool = False) -> None:
@@ -93,9 +96,10 @@ class Learner:
         self.mean = targets.mean(0)
         points = self.embed(some.x, some.image)
         self.ridge = KernelRidge(points, targets - self.mean, _NOISE / some.weight)
-        self.trees = ExtraTreesClassifier(_TREES, random_state=0)
-        self.trees.fit(_columns(*examples[:2]), examples.y, examples.weight)
-        self.linear = None
+        self.trees = self.linear = None
+        if not linear or len(y) >= _FEW_EXAMPLES:
+            self.trees = ExtraTreesClassifier(_TREES, random_state=0)
+            self.trees.fit(_columns(*examples[:2]), examples.y, examples.weight)
         if linear and len(self.classes) > 1:
             self.linear = LogisticRegression(
                 C=_LINEAR_C, class_weight='balanced', max_iter=500
@@ -109,12 +113,14 @@ class Learner:
     def __call__(self, x: Array, image: Array) -> Array:
         def vote(span: tuple[int, int]) -> Array:
             rows = slice(*span)
-            trees = self.trees.predict_proba(_columns(x[rows], image[rows]))
-            ridge = self.ridge(self.embed(x[rows], image[rows])) + self.mean
+            out = self.ridge(self.embed(x[rows], image[rows])) + self.mean
+            if self.trees is not None:
+                trees = self.trees.predict_proba(_columns(x[rows], image[rows]))
+                out = (out + trees) / 2
             if self.linear is None:
-                return (trees + ridge) / 2
+                return out
             linear = self.linear.predict_proba(evenly_weighted(x[rows], image[rows]))
-            return (1 - _LINEAR) * (trees + ridge) / 2 + _LINEAR * linear
+            return (1 - _LINEAR) * out + _LINEAR * linear
 
         votes = thread_stream(vote, spans(len(x), 8192), num_threads())
         return np.concatenate([*votes], dtype=np.float32)

@@ -22,7 +22,8 @@ def settled(graph: Graph, classify: bool | None = False) -> Graph:
         return graph
     nodes = graph.nodes
     # Nodes of an unlikely size are not in metres, and are taken to be of the usual one.
-    width = np.median(nodes.area) ** 0.5
+    # Rounded, it gives the terrain the same pixels however the place is cut.
+    width = float(f'{np.median(nodes.area) ** 0.5:.2g}')
     scale = 1 if _WIDTHS[0] < width < _WIDTHS[2] else _WIDTHS[1] / width
     height = terrain_heights(scale * nodes.center, 1.1 * scale * width)
     own = np.column_stack(
