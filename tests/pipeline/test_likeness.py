@@ -40,6 +40,15 @@ def test_the_limit_follows_the_spread_of_the_training_tiles():
     assert varied.limit > 2 * likeness.limit
 
 
+def test_a_tile_between_two_kinds_is_like_them_and_one_beyond_is_not():
+    x = torch.randn(4000, 2)
+    kinds = [x + torch.tensor([shift, 0]) for shift in (0, 0, 4, 4)]
+    likeness = Likeness.fit(kinds)
+    assert likeness(x + torch.tensor([2, 0])) < 0.1
+    assert likeness(x + torch.tensor([8, 0])) > 1
+    assert likeness(x + torch.tensor([2, 2])) > 1
+
+
 def test_colour_weighs_half():
     x = torch.randn(4000, 2)
     likeness = Likeness.fit([x], colors=[1])

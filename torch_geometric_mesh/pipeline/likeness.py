@@ -42,10 +42,12 @@ class Likeness:
     *profile* :math:`\mathbf{p}` is their means and standard deviations. Its distance is
 
     .. math::
-        d = \min_i \|\mathbf{p} - \mathbf{p}_i\| / \ell
+        d = \min_{j,\, 0 \le t \le 1}
+        \|\mathbf{p} - (1 - t)\, \mathbf{p}_i - t\, \mathbf{p}_j\| / \ell
 
-    over the training profiles. The limit :math:`\ell` follows from the distances
-    between those, so :math:`d > 1` is further than training tiles are from each other.
+    where :math:`\mathbf{p}_i` is the nearest training profile and :math:`\mathbf{p}_j`
+    any other, since a tile may be part town and part water. The limit :math:`\ell`
+    follows from the distances between the training profiles.
 
     Attributes:
         scaler: The state of the scaler.
@@ -92,7 +94,11 @@ class Likeness:
         scaler = FeatureScaler(len(self.whitening))
         scaler.load_state_dict(self.scaler)
         profile = _profile(scaler, self.whitening, x)
-        return float(_distances(profile[None], self.profiles).min()) / self.limit
+        nearest = self.profiles[_distances(profile[None], self.profiles).argmin()]
+        ways = self.profiles - nearest
+        share = ways @ (profile - nearest) / ways.square().sum(1).clamp(min=1e-12)
+        mixtures = nearest + share.clamp(0, 1)[:, None] * ways
+        return float(_distances(profile[None], mixtures).min()) / self.limit
 
 
 def mean_distance(parts: Iterable[tuple[float | None, float]]) -> float | None:
