@@ -303,6 +303,25 @@ def test_cars_are_no_part_of_the_terrain_but_hillsides_and_terraces_are():
     assert (bare_ground(grid, relief, relief, x < 0).height == relief).all()
 
 
+def test_the_filling_does_not_start_from_a_heap_among_cars():
+    x, y = np.mgrid[:400, :400] * 0.25
+    relief, grid = (0.02 * x).astype('f4'), Grid(np.zeros(2), 0.25, x.shape)
+    cars = (x % 10 < 4) & (y % 10 < 2) & (y < 30)
+    heap = (2 - np.hypot(x - 50, y - 60) / 8).clip(0)
+    built = (abs(x - 66) < 12) & (abs(y - 60) < 12)
+    surface = np.where(built, 9, relief + 1.5 * cars + heap).astype('f4')
+    found = bare_ground(grid, surface, np.where(built, np.nan, surface), built).height
+    assert abs(found - relief)[built].max() < 0.3
+
+
+def test_the_least_area_may_be_a_whole_number(tmp_path):
+    pos, face, y = houses()
+    path = write(tmp_path / 'a.ply', pos + UTM, face, y)
+    rows = map_site(path, tmp_path / 'map', min_area=30)
+    found = [row['plan_area'] for row in rows if row['class'] == 'building']
+    assert found == pytest.approx([48, 40], abs=0.05)
+
+
 def test_a_patch_of_ground_in_a_roof_is_no_terrain_but_a_courtyard_is():
     x, y = np.mgrid[:480, :480] * 0.25
     relief, grid = (0.02 * x).astype('f4'), Grid(np.zeros(2), 0.25, x.shape)

@@ -28,6 +28,7 @@ _CUT_OFF = 0.45  # It is a roof if more than this share of its rim is drop or bu
 _RAISED = 0.8  # So far above the envelope it begins, and so far a drop falls.
 _LEDGE = 1.5  # Smooth ground that is no higher above the rest keeps its own height.
 _RIM = 3.0  # So near to what stands, the ground may be its foot.
+_FOOT = 0.2  # In clutter, the filling starts from no higher above the envelope.
 
 
 def found_ground(grid: Grid, surface: Array, may_be: Array) -> Array:
@@ -69,6 +70,7 @@ def bare_ground(grid: Grid, surface: Array, ground: Array, built: Array) -> Terr
 
     stands = pixels.seen & ~sound & (above > 2 * _BUMP)
     inner = sound & ~ndimage.maximum_filter(stands, pixels.window(2 * _RIM))
+    inner &= (excess < 0) | (above < _FOOT)
     known = low | inner if (low | inner).any() else labelled
     height = _resampled(
         fill_terrain(pixels.points(known), pixels.box, pixels.spacing), grid

@@ -156,7 +156,7 @@ class Objects:
     def _speck(self, areas: Array) -> float:
         """The area below which the pieces of a class, with these areas, are specks."""
         if self.min_area is not None or not areas.any():
-            return self.min_area or 1e-300
+            return float(self.min_area or 1e-300)
         usual = np.quantile(areas, 0.5, weights=areas, method='inverted_cdf')
         least, most = np.multiply(_SPECK, self.scale**2)
         return max(min(_SPECK_SHARE * usual, most), least, 1e-300)

@@ -59,7 +59,7 @@ def draw_map(
     colors = np.array([color for _, color in legend if color is not None]) / 255
     rgb = colors[y.clip(-1)] * shade(surface)[..., None]
     main = panels['A']
-    main.imshow(np.dstack([rgb, y != OUTSIDE]), **view)
+    main.imshow(np.dstack([rgb, y != OUTSIDE]).astype(np.float32), **view)
     for shapes, width in (outlines[~is_building], 0.3), (outlines[is_building], 1.1):
         rings = shapely.get_rings(shapely.get_parts(shapes))
         lines = [shapely.get_coordinates(ring) / on.unit[:2] for ring in rings]
@@ -69,7 +69,10 @@ def draw_map(
     main.set_title('Classes and objects')
     main.ticklabel_format(style='plain', useOffset=False)
 
-    above = surface - ground
+    # The small panels show fewer pixels, and resampling is most of the cost.
+    small = np.s_[:: 1 + max(y.shape) // (_PIXELS // 2)]
+    shadow = np.where(y == OUTSIDE, 0, 1 - shade(ground))[small, small]
+    ground, above = ground[small, small], (surface - ground)[small, small]
     least, top = np.nanquantile(ground, [0.005, 0.995]) / on.unit[2] + [-0.1, 0.1]
     most = max(np.nanquantile(above, 0.995), 1)
     for axes, name, values, unit, scale in (
@@ -84,8 +87,7 @@ def draw_map(
     ):
         figure.colorbar(axes.imshow(values, **scale, **view), label=unit, shrink=0.8)
         axes.set(title=name, xticks=[], yticks=[])
-    shadow = np.where(y == OUTSIDE, 0, 1 - shade(ground))
-    panels['B'].imshow(np.dstack([np.zeros_like(rgb), shadow]), **view)
+    panels['B'].imshow(np.dstack([np.zeros((*shadow.shape, 3)), shadow]), **view)
 
     # The classes that cover most come first, and those that are absent not at all.
     seen = np.bincount(y[y != OUTSIDE] % len(colors), minlength=len(colors))
