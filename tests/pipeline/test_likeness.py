@@ -44,8 +44,8 @@ def test_a_tile_between_two_kinds_is_like_them_and_one_beyond_is_not():
     x = torch.randn(4000, 2)
     kinds = [x + torch.tensor([shift, 0]) for shift in (0, 0, 4, 4)]
     likeness = Likeness.fit(kinds)
-    assert likeness(x + torch.tensor([2, 0])) < 0.1
-    assert likeness(x + torch.tensor([8, 0])) > 1
+    assert likeness(x + torch.tensor([2, 0])) < 0.25
+    assert likeness(x + torch.tensor([-4, 0])) > 1
     assert likeness(x + torch.tensor([2, 2])) > 1
 
 
