@@ -55,10 +55,10 @@ def forest(train, scored, seed):
     return torch.from_numpy(model.predict(x_scored))
 
 
-def network(recipe, classes, train, scored, seed, steps):
+def network(recipe, classes, train, scored, seed, **budget):
     torch.manual_seed(seed)
     segmenter = Segmenter(recipe, classes)
-    fit(segmenter, [segmenter.prepare(train)], max_steps=steps, seed=seed, log=False)
+    fit(segmenter, [segmenter.prepare(train)], seed=seed, log=False, **budget)
     return segmenter.predict(scored).y
 
 
@@ -71,6 +71,7 @@ def main():
     parser.add_argument(
         '--steps', type=int, help='default: 2000, or 6000 for NoMeFormer'
     )
+    parser.add_argument('--max-time', type=float, help="SurfaceFormer's, not steps")
     parser.add_argument('--seeds', type=int, default=3)
     args = parser.parse_args()
     classes, train, scored = load(args.split)
@@ -83,12 +84,15 @@ def main():
             if name == 'forest':
                 pred = forest(train, scored, seed)
             elif name == 'surfaceformer':
-                recipe = choose_recipe([train])
-                pred = network(recipe, classes, train, scored, seed, args.steps or 2000)
+                budget = {'max_time': args.max_time} if args.max_time else {}
+                recipe = choose_recipe([train], **budget)
+                budget = budget or {'max_steps': args.steps or 2000}
+                pred = network(recipe, classes, train, scored, seed, **budget)
             else:
                 recipe = choose_recipe([train], 'nomeformer')
                 recipe = replace(recipe, options=recipe.options | {'variant': name})
-                pred = network(recipe, classes, train, scored, seed, args.steps or 6000)
+                steps = args.steps or 6000
+                pred = network(recipe, classes, train, scored, seed, max_steps=steps)
             runs.append(Scores(len(NAMES)).update(pred, scored.y))
         print(
             f'{name:8} mean F1 {spread([s.mean_f1 for s in runs])}, without Water '

@@ -56,6 +56,21 @@ def test_a_plan_is_printed_stored_and_followed(pears, tmp_path, capsys):
     assert own == {'width', 'patches', 'views', 'lr'}
 
 
+def test_a_run_without_a_budget_ends_early_and_says_so(pears, tmp_path, capsys):
+    meshes = [pear(seed) for seed in range(2)]
+    plans = [
+        choose_recipe(meshes, num_meshes=count, may_end_early=count < 100).plan
+        for count in (8, 64, 1000)
+    ]
+    assert [plan.steps for plan in plans] == [2000, 4000, None]
+
+    command = ['train', str(pears), '--out', str(tmp_path / 'm.pt'), '--overwrite']
+    assert main([*command, '--plan', 'steps=3']) == 0
+    assert 'ended early, after 3 steps' in capsys.readouterr().err
+    assert main([*command, '--max-steps', '3']) == 0
+    assert 'ended early' not in capsys.readouterr().err
+
+
 @pytest.mark.parametrize('make, kind', [(pear, 'shape'), (terraces, 'scene')])
 def test_every_field_changes_the_recipe_and_a_whole_plan_repeats_it(make, kind):
     def steps(plan):

@@ -35,8 +35,8 @@ def add_arguments(train: argparse.ArgumentParser) -> None:
         '--max-time',
         type=float,
         metavar='SECONDS',
-        help='how long to train, counted from the first step (default: 600, or no '
-        'limit with --max-steps)',
+        help='how long to train, counted from the first step (default: 600, less '
+        'for a few simple shapes, or no limit with --max-steps)',
     )
     add(
         '--max-steps',

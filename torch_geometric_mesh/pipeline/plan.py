@@ -40,6 +40,7 @@ class Plan:
         width: The number of the network's channels on its finest level.
         batch_size: The number of samples in a step.
         lr: The peak learning rate.
+        steps: After how many steps a run on shapes ends early, if it has no budget.
         views: How many passes a prediction averages.
         cleanup: Whether borders are moved onto creases, and speckle is removed.
         reasons: Why each field has its value.
@@ -65,6 +66,7 @@ class Plan:
     width: int | None = None
     batch_size: int | None = None
     lr: float | None = None
+    steps: int | None = None
     views: int | None = None
     cleanup: bool | None = None
     reasons: dict[str, str] = field(default_factory=dict, compare=False)

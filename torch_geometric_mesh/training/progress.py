@@ -10,6 +10,11 @@ _LINE = (
     '{seconds:5.0f} s  step {step}  loss {loss:.3f}  validation: accuracy '
     '{accuracy:.1f}, mean F1 {mean_f1:.1f}, mean IoU {mean_iou:.1f}'
 )
+_EARLY = (
+    'Training ended early, after {0.step:,} steps and {0.elapsed:.0f} of '
+    '{0.max_time:.0f} s, since a longer run seldom gains on so few shapes and parts. '
+    'A budget that you give is used in full'
+)
 
 
 class Progress:
@@ -38,3 +43,11 @@ class Progress:
 
     def on_train_end(self, loop: 'Loop') -> None:
         self.bar.close()
+
+
+class EarlyEnd:
+    """The callback that reports a run which the plan's steps have ended."""
+
+    def on_train_end(self, loop: 'Loop') -> None:
+        if loop.step == loop.max_steps:
+            tqdm.write(_EARLY.format(loop), sys.stderr)

@@ -26,6 +26,7 @@ from ..utils.processes import Processes
 from .choosing import recipe_for
 from .fit import check_budget, fit_on
 from .prepared import PreparedMeshes, digest_if_present
+from .progress import EarlyEnd
 from .run_folder import RunFolder
 from .samples import seed_everything, spread
 from .sources import Meshes, Splits, in_metres, in_regions, load_splits, site_of
@@ -83,7 +84,8 @@ def train(
         out: The model's file.
         model: A name in :data:`RECIPES`, or a recipe. (default: ``'surfaceformer'``)
         max_time: The budget in seconds, counted from the first step. (default: 600
-            without ``max_steps``)
+            without ``max_steps``; a run on shapes then ends early after its plan's
+            ``steps``)
         max_steps: The budget in steps.
         kind: ``'shape'`` or ``'scene'``, in place of what :func:`io.find_site` finds.
         texture: Whether SurfaceFormer uses the meshes' textures and vertex colours, if
@@ -118,7 +120,8 @@ def train(
         plan: Fields of the :class:`Plan` that are not to be chosen from the data, such
             as ``{'width': 64}``. The model's ``recipe.plan`` has all that were used.
     """
-    max_time = DEFAULT_TIME if max_time is None and max_steps is None else max_time
+    may_end_early = max_time is None and max_steps is None
+    max_time = DEFAULT_TIME if may_end_early else max_time
     check_budget(max_time, max_steps)
     inputs = [inputs] if isinstance(inputs, str) else inputs
     _check_options(model, init, kind, texture, inputs)
@@ -166,10 +169,14 @@ def train(
         name = model if isinstance(model, str) else None
         sources = position_sources(labels) if labels else []
         known['from_map'] = any(x.kind in (VECTORS, RASTER) for x in sources)
-        known['plan'] = plan
+        known |= {'plan': plan, 'may_end_early': may_end_early}
         recipe = given or recipe_for(splits, name, kind, texture, inputs, **known)
         recipe.plan.check_used()
         recipe = recipe.following(plan)
+        if may_end_early and not given:
+            max_steps = recipe.plan.steps
+        if may_end_early and log:
+            callbacks = [*callbacks, EarlyEnd()]
         if log:
             _say(f'{_describe(recipe)}\n{splits.report}')
 

@@ -79,6 +79,9 @@ def for_shapes(data: Traits, plan: Plan) -> Recipe:
     dropout = plan.choose('dropout', round(0.1 / detail, 2), why)
     why = 'more for more faces and fewer parts'
     coarsen = plan.choose('coarsen', round(min(faces / 20_000, 0.85) / detail, 1), why)
+    if data.may_end_early:
+        steps = round(1000 * detail * data.num_meshes ** (1 / 3), -2)
+        plan.choose('steps', steps, 'a longer run seldom gains on these shapes')
     relief = MT.LocalRelief()
     batch_size = data.batch_size(min(max(round(6000 / faces), 2), 4))
 

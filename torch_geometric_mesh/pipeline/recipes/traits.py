@@ -33,6 +33,7 @@ class Traits(NamedTuple):
             ``y``.
         vertical: The vertical of all scenes, if the user has given one.
         from_map: Whether labels come from polygons or a raster.
+        may_end_early: Whether the budget is the default, not the user's.
         plan: The fields of the :class:`Plan` that the user has given.
     """
 
@@ -53,6 +54,7 @@ class Traits(NamedTuple):
     vertical: Vertical | None = None
     plan: PlanLike = None
     from_map: bool = False
+    may_end_early: bool = False
 
     @property
     def colors(self) -> tuple[str, ...]:
