@@ -9,7 +9,7 @@ from ..utils.errors import Message, Option
 
 _GIVEN = 'given'
 _NODES = ('cells', 'faces')
-_SHARES = ('partial', 'coarsen', 'dropout', 'doubt')
+_SHARES = ('partial', 'coarsen', 'dropout', 'smoothing', 'doubt')
 _TRUTHS = {'true': True, 'yes': True, 'false': False, 'no': False}
 
 
@@ -36,6 +36,7 @@ class Plan:
         coarsen: The share of the samples that are simplified further.
         distortion: How strongly samples are bent, stretched or recoloured; 1 is usual.
         dropout: The share of the nodes whose features are dropped in training.
+        smoothing: The label smoothing of the loss on shapes.
         doubt: How far training distrusts labels that contradict the others.
         width: The number of the network's channels on its finest level.
         batch_size: The number of samples in a step.
@@ -62,6 +63,7 @@ class Plan:
     coarsen: float | None = None
     distortion: float | None = None
     dropout: float | None = None
+    smoothing: float | None = None
     doubt: float | None = None
     width: int | None = None
     batch_size: int | None = None

@@ -77,6 +77,7 @@ def for_shapes(data: Traits, plan: Plan) -> Recipe:
     why = f'less for more parts, of which there are {parts.number:.0f}'
     distortion = plan.choose('distortion', round(1 / detail, 2), why)
     dropout = plan.choose('dropout', round(0.1 / detail, 2), why)
+    smoothing = plan.choose('smoothing', round(0.1 / detail, 2), why)
     why = 'more for more faces and fewer parts'
     coarsen = plan.choose('coarsen', round(min(faces / 20_000, 0.85) / detail, 1), why)
     if data.may_end_early:
@@ -135,7 +136,7 @@ def for_shapes(data: Traits, plan: Plan) -> Recipe:
         lr=plan.choose('lr', round(4e-3 * detail**0.33, 4), 'more for more parts'),
         weight_decay=0.05,
         muon=True,
-        label_smoothing=0.1,
+        label_smoothing=smoothing,
         plan=plan,
     )
 
