@@ -120,7 +120,7 @@ class Board:
                 given[number] = y = on_polygons(surface, y)
                 known = np.flatnonzero(y >= 0)
                 area = face_areas(surface.pos, surface.face.take(known, 1))
-                if (tile := self.sheets[number].tile) in place.finest:
+                if len(known) and (tile := self.sheets[number].tile) in place.finest:
                     area *= place.weights(tile)[known]  # Overlaps count once.
                 found.append((source[known], y[known], area))
             source, y, area = map(np.concatenate, zip(*found))
