@@ -78,9 +78,9 @@ class Learner:
     ``[N, C]``, for the ``classes`` that have examples, are roughly probabilities.
 
     With ``linear``, logistic regression joins them. On a scene it holds up better far
-    from a handful of strokes, where the others follow chance likenesses. The
-    trees then wait for more examples: from a few they add no accuracy, and the least
-    change of a feature regrows them all.
+    from a handful of strokes, where the others follow chance likenesses. The trees then
+    wait for more examples, since the least change of a feature regrows them all. That
+    costs up to a point of accuracy, and keeps areas alike however a site is cut.
     """
 
     def __init__(self, examples: Examples, linear: bool = False) -> None:
